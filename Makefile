@@ -1,0 +1,37 @@
+# Every target sets up what it needs in .venv. Python 3.11 or later must be on the PATH.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint benchmark lock config
+
+demo: $(READY)
+	$(BIN)/nulog demo
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(READY)
+	$(BIN)/python benchmarks/speed.py
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header \
+		--group dev pyproject.toml --output-file requirements.lock
+
+config: $(READY)
+	$(BIN)/python -c 'from nulog_stream.settings import reference; print(reference(), end="")' > config.yaml
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make with PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+# uv links packages from its cache, so PyTorch is downloaded once for each machine.
+$(READY): $(BIN)/uv pyproject.toml requirements.lock
+	$(BIN)/uv pip install --python $(BIN)/python --requirements requirements.lock --editable .
+	touch $@

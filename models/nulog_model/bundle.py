@@ -1,0 +1,120 @@
+"""A model version, and its one-file form: safetensors holding weights, JSON and a checksum."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from nulog_model.catalog import Catalog, Entry
+from nulog_model.errors import ModelError
+from nulog_model.features import Featurizer
+from nulog_model.judge import Judge
+from nulog_model.network import Architecture, Network
+from nulog_model.pattern import Slot
+from nulog_model.tokenizer import TOKENIZER_VERSION
+
+FORMAT = 1
+BASE_MODEL = "base.safetensors"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Everything that a template depends on besides the line. Never changed once made."""
+
+    judge: Judge
+    catalog: Catalog
+    pins: tuple[str, ...] = ()
+
+    @cached_property
+    def version(self) -> str:
+        return _checksum(self._tensors()).hex()[:8]
+
+    def to_bytes(self) -> bytes:
+        tensors = self._tensors()
+        return safetensors.torch.save({**tensors, "checksum": _as_tensor(_checksum(tensors))})
+
+    @classmethod
+    def from_bytes(cls, data: bytes, device: torch.device) -> "Bundle":
+        """Raises `ModelError` for anything but a whole bundle of a format that we know."""
+        try:
+            tensors = safetensors.torch.load(data)
+            whole = _as_bytes(tensors.pop("checksum")) == _checksum(tensors)
+        except (safetensors.SafetensorError, KeyError):
+            raise ModelError("it is not a NuLog model, or it is cut short") from None
+        if not whole:
+            raise ModelError("it is damaged: its checksum does not match")
+        manifest = json.loads(_as_bytes(tensors.pop("manifest")))
+        if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
+            raise ModelError("it was made by a newer release: upgrade nulog-stream")
+        architecture = Architecture(**manifest["architecture"])
+        with torch.random.fork_rng(devices=[]):
+            network = Network(architecture)
+        network.load_state_dict(tensors)
+        featurizer = Featurizer(manifest["lexicon"], architecture.buckets, architecture.classes)
+        entries = map(_read_entry, manifest["templates"])
+        catalog = Catalog(entries, bytes.fromhex(manifest["key"]), manifest["generation"])
+        return cls(Judge(network.to(device), featurizer), catalog, tuple(manifest["pins"]))
+
+    @classmethod
+    def base(cls, device: torch.device) -> "Bundle":
+        """The pre-trained model that ships in the package."""
+        return cls.from_bytes((files("nulog_model") / BASE_MODEL).read_bytes(), device)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        network = self.judge.network
+        manifest = {
+            "format": FORMAT,
+            "tokenizer": TOKENIZER_VERSION,
+            "architecture": asdict(network.architecture),
+            "lexicon": self.judge.featurizer.lexicon,
+            "key": self.catalog.key.hex(),
+            "generation": self.catalog.generation,
+            "templates": [_write_entry(entry) for entry in self.catalog.entries],
+            "pins": self.pins,
+        }
+        weights = {name: value.half().cpu() for name, value in network.state_dict().items()}
+        return {**weights, "manifest": _as_tensor(json.dumps(manifest).encode())}
+
+
+def _write_entry(entry: Entry) -> dict[str, Any]:
+    return {
+        "pattern": [
+            [part.spaced, part.optional, sorted(part.known), part.open_to]
+            if isinstance(part, Slot)
+            else part
+            for part in entry.pattern
+        ],
+        "last_seen": entry.last_seen,
+        "param_types": entry.param_types,
+        "replaced_by": entry.replaced_by,
+    }
+
+
+def _read_entry(stored: dict[str, Any]) -> Entry:
+    pattern = tuple(
+        part if isinstance(part, str) else Slot(part[0], part[1], frozenset(part[2]), part[3])
+        for part in stored["pattern"]
+    )
+    return Entry(pattern, stored["last_seen"], tuple(stored["param_types"]), stored["replaced_by"])
+
+
+def _checksum(tensors: dict[str, Tensor]) -> bytes:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(_as_bytes(tensor))
+    return digest.digest()
+
+
+def _as_tensor(data: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+
+
+def _as_bytes(tensor: Tensor) -> bytes:
+    return tensor.flatten().view(torch.uint8).numpy().tobytes()

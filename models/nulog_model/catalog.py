@@ -1,0 +1,69 @@
+"""The templates that a model version knows, and which of them a shape belongs to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from nulog_model.pattern import Pattern, Spans, match, text_of
+from nulog_model.template import Template
+from nulog_model.tokenizer import WILDCARD
+
+# A catalogued slot needs far less persuading than a new one: its place is already known.
+PLAUSIBLE_VALUE = -3.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    pattern: Pattern
+    # The generation whose sample last held the template.
+    last_seen: int
+    param_types: tuple[str, ...] = ()
+    # A replaced entry matches nothing. It is kept so that its successor can be looked up.
+    replaced_by: str | None = None
+
+    @cached_property
+    def template(self) -> Template:
+        return Template.of(text_of(self.pattern))
+
+    @cached_property
+    def constants(self) -> list[str]:
+        return [element for element in self.pattern if isinstance(element, str)]
+
+
+def typed_example(template: str, types: Sequence[str]) -> str:
+    """The template with each parameter's type in its place."""
+    first, *pieces = template.split(WILDCARD)
+    return first + "".join(f"<{name}>{piece}" for name, piece in zip(types, pieces, strict=True))
+
+
+class Catalog:
+    """Immutable. `key` is that of the slots' fingerprints; `generation` counts the retrains."""
+
+    def __init__(
+        self, entries: Iterable[Entry] = (), key: bytes = b"", generation: int = 0
+    ) -> None:
+        self.entries = sorted(entries, key=lambda entry: entry.template.id)
+        self.key = key
+        self.generation = generation
+        self.active = [entry for entry in self.entries if entry.replaced_by is None]
+        uses = Counter(word for entry in self.active for word in set(entry.constants))
+        self._by_rarest_word: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.active:
+            rarest = min(entry.constants, key=uses.__getitem__, default="")
+            self._by_rarest_word[rarest].append(entry)
+
+    def find(self, words: Sequence[str], values: Sequence[bool]) -> tuple[Entry, Spans] | None:
+        """The most specific template that fits. Any slot takes the words marked in `values`."""
+        present = {"", *words}
+        candidates = [
+            entry
+            for word in present
+            for entry in self._by_rarest_word.get(word, ())
+            if present.issuperset(entry.constants)
+        ]
+        candidates.sort(key=lambda e: (-len(e.constants), -len(e.pattern), e.template.id))
+        for entry in candidates:
+            if (spans := match(entry.pattern, words, values, self.key)) is not None:
+                return entry, spans
+        return None

@@ -1,0 +1,58 @@
+"""Decide shapes: the catalog first, then the network for those that it does not settle."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nulog_model.catalog import PLAUSIBLE_VALUE, Catalog, Entry
+from nulog_model.extraction import draft
+from nulog_model.judge import Judge
+from nulog_model.pattern import Spans, text_of
+from nulog_model.shape import pack_spans
+from nulog_model.template import Template
+from nulog_model.tokenizer import Token, byte_spans, is_plain_value
+
+
+class Decision(NamedTuple):
+    template: Template
+    spans: Spans
+    # None for a template that the network drafted from this shape alone.
+    entry: Entry | None
+
+
+def decide(shapes: Sequence[Sequence[str]], catalog: Catalog, judge: Judge) -> list[Decision]:
+    """One decision for each shape's words. None depends on the other shapes in the call."""
+    found = [
+        catalog.find(words, [is_plain_value(word.lstrip(" ")) for word in words])
+        for words in shapes
+    ]
+    unsettled = [words for words, hit in zip(shapes, found, strict=True) if hit is None]
+    opinions = iter(judge.opinions(unsettled))
+    decisions = []
+    for words, hit in zip(shapes, found, strict=True):
+        if hit is None:
+            opinion = next(opinions)
+            hit = catalog.find(words, [logit > PLAUSIBLE_VALUE for logit in opinion.logits])
+        if hit is None:
+            pattern, spans = draft(words, opinion.scores())
+            decisions.append(Decision(Template.of(text_of(pattern)), spans, None))
+        else:
+            decisions.append(Decision(hit[0].template, hit[1], hit[0]))
+    return decisions
+
+
+def parameter_bytes(decision: Decision, tokens: list[Token]) -> bytes:
+    """Where the parameters lie in the shape, packed for `Folded.cut`."""
+    places = byte_spans(tokens)
+    ranges = []
+    for (start, end), spaced in zip(decision.spans, _spaced(decision.template), strict=True):
+        if start == end:
+            ranges.append((0, 0))
+        else:
+            # White space that the template does not supply belongs to the parameter.
+            first = places[start][0] if spaced or not start else places[start - 1][1]
+            ranges.append((first, places[end - 1][1]))
+    return pack_spans(ranges)
+
+
+def _spaced(template: Template) -> list[bool]:
+    return [piece.endswith(" ") for piece in template.text.split("<*>")[:-1]]

@@ -1,0 +1,73 @@
+"""Fine-tune the base network on a stream's sample, by masked prediction."""
+
+import copy
+from collections.abc import Callable, Sequence
+from random import Random
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from nulog_model.features import stack
+from nulog_model.judge import WINDOW, Judge, Opinion
+from nulog_model.objective import losses
+
+# Called with the steps done and the steps in all.
+Progress = Callable[[int, int], None]
+
+_BATCH_LINES = 32
+_BATCHES_SORTED_TOGETHER = 10
+_PASSES = 16
+_FEWEST_STEPS, _MOST_STEPS = 30, 200
+_LEARNING_RATE = 1e-3
+_TAGGING_WEIGHT = 5
+
+
+def finetune(
+    base: Judge,
+    shapes: Sequence[Sequence[str]],
+    opinions: Sequence[Opinion],
+    weights: Sequence[float],
+    progress: Progress,
+) -> Judge:
+    """Return a tuned copy of `base`. The same input gives the same weights.
+
+    The parameter head has no labels here, so it is held to `opinions`, the base's own, while the
+    encoder under it learns the stream.
+    """
+    network = copy.deepcopy(base.network)
+    steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
+    optimizer = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: min((step + 1) / 10, 1 - step / steps)
+    )
+    masks = torch.Generator().manual_seed(0)
+    for step, batch in enumerate(_batches(shapes, weights, steps), 1):
+        rows = [base.featurizer.rows(shapes[at][:WINDOW]) for at in batch]
+        features, classes = stack(rows, network.device)
+        logits = [torch.tensor([0.0, *opinions[at].logits[:WINDOW]]) for at in batch]
+        targets = pad_sequence(logits, batch_first=True).sigmoid().to(network.device)
+        naming, tagging = losses(network, features, classes, targets, masks)
+        optimizer.zero_grad()
+        torch.autograd.backward(naming + _TAGGING_WEIGHT * tagging)
+        optimizer.step()
+        schedule.step()
+        progress(step, steps)
+    optimizer.zero_grad()
+    # Bundles store half precision. Rounding now makes a saved model answer as this one does.
+    return Judge(network.half().float(), base.featurizer)
+
+
+def _batches(
+    shapes: Sequence[Sequence[str]], weights: Sequence[float], steps: int
+) -> list[list[int]]:
+    random = Random(0)
+    drawn = random.choices(range(len(shapes)), weights, k=steps * _BATCH_LINES)
+    block = _BATCH_LINES * _BATCHES_SORTED_TOGETHER
+    by_length = [
+        at
+        for start in range(0, len(drawn), block)
+        for at in sorted(drawn[start : start + block], key=lambda at: len(shapes[at]))
+    ]
+    batches = [by_length[at : at + _BATCH_LINES] for at in range(0, len(drawn), _BATCH_LINES)]
+    random.shuffle(batches)
+    return batches

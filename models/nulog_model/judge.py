@@ -1,0 +1,111 @@
+"""Ask the network about the words of many shapes at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nulog_model.features import Featurizer, masked, stack
+from nulog_model.network import Network
+from nulog_model.tokenizer import is_plain_value, is_word
+
+# Longer lines are read in windows, so that the cost stays linear in their length.
+WINDOW = 96
+_TOKENS_PER_PASS = 8192
+# How many logits the head must give to a word that masked prediction names with certainty.
+PREDICTION_WEIGHT = 3.0
+CERTAIN = 20.0
+
+
+class Opinion(NamedTuple):
+    """For each word of a shape: the head's logit for "parameter", and masked prediction's doubt.
+
+    `predicted` is the probability that the generator gives to the word when it is masked. It is
+    computed only where it can change the decision, and is 0 elsewhere.
+    """
+
+    logits: list[float]
+    predicted: list[float]
+
+    def scores(self) -> list[float]:
+        """Positive for a parameter. NuLog's rule is in it: what is predicted is constant."""
+        return [
+            logit - PREDICTION_WEIGHT * predicted
+            for logit, predicted in zip(self.logits, self.predicted, strict=True)
+        ]
+
+
+def windows(words: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (words[at : at + WINDOW] for at in range(0, len(words), WINDOW))
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The network, resident on its device, and the features that it was trained with."""
+
+    network: Network
+    featurizer: Featurizer
+
+    @torch.inference_mode()
+    def opinions(self, shapes: Sequence[Sequence[str]]) -> list[Opinion]:
+        parts = [(number, part) for number, words in enumerate(shapes) for part in windows(words)]
+        answers: dict[int, Opinion] = {}
+        for batch in _batches([len(part) for _, part in parts]):
+            answers.update(zip(batch, self._ask([parts[at][1] for at in batch]), strict=True))
+        opinions = [Opinion([], []) for _ in shapes]
+        for at, (number, _) in enumerate(parts):
+            opinions[number].logits.extend(answers[at].logits)
+            opinions[number].predicted.extend(answers[at].predicted)
+        return opinions
+
+    def _ask(self, lines: Sequence[Sequence[str]]) -> list[Opinion]:
+        device = self.network.device
+        features, classes = stack([self.featurizer.rows(words) for words in lines], device)
+        length = features.shape[1] - 1
+        settled = torch.tensor(
+            [[*map(_settled, words), *[-CERTAIN] * (length - len(words))] for words in lines],
+            device=device,
+        )
+        logits = self.network.parameter_head(self.network(features))[:, 1:, 0]
+        logits = torch.where(settled == 0, logits, settled)
+        predicted = torch.zeros_like(logits)
+        doubtful = ((logits > 0) & (logits < PREDICTION_WEIGHT)).nonzero()
+        step = _TOKENS_PER_PASS // length
+        for at in range(0, len(doubtful), step):
+            rows, places = doubtful[at : at + step].unbind(1)
+            named = self.name_masked(features[rows], places + 1).softmax(-1)
+            predicted[rows, places] = named.gather(1, classes[rows, places + 1, None])[:, 0]
+        return [
+            Opinion(line_logits[: len(words)], line_predicted[: len(words)])
+            for words, line_logits, line_predicted in zip(
+                lines, logits.tolist(), predicted.tolist(), strict=True
+            )
+        ]
+
+    def name_masked(self, features: Tensor, places: Tensor) -> Tensor:
+        """Mask one place in each line, and give the generator's logits [lines, classes]."""
+        where = torch.arange(features.shape[1], device=features.device) == places[:, None]
+        logits: Tensor = self.network.generator(self.network(masked(features, where))[where])
+        return logits
+
+
+def _settled(word: str) -> float:
+    """The logit of a word that needs no network, else 0."""
+    if is_plain_value(word.lstrip(" ")):
+        return CERTAIN
+    return 0.0 if is_word(word) else -CERTAIN
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Indices in batches of like length, so that little time goes to padding."""
+    batch: list[int] = []
+    for at in sorted(range(len(lengths)), key=lengths.__getitem__):
+        too_many = (len(batch) + 1) * lengths[at] > _TOKENS_PER_PASS
+        if batch and (too_many or (len(batch) >= 32 and lengths[at] > 1.25 * lengths[batch[0]])):
+            yield batch
+            batch = []
+        batch.append(at)
+    if batch:
+        yield batch

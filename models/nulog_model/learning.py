@@ -1,0 +1,140 @@
+"""Make the next model version from a sample: fine-tune, merge, and keep the ids that still hold."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nulog_model.bundle import Bundle
+from nulog_model.catalog import Catalog, Entry
+from nulog_model.decision import Decision, decide, parameter_bytes
+from nulog_model.extraction import Evidence
+from nulog_model.finetuning import Progress, finetune
+from nulog_model.judge import Judge
+from nulog_model.merging import group_shapes
+from nulog_model.pattern import Pattern, Slot, fingerprint, slots_of
+from nulog_model.sample import Sample
+from nulog_model.shape import NUMBER, Folded, shape_text
+from nulog_model.tokenizer import Token, is_plain_value, is_word, tokenize, words_of
+from nulog_model.value_types import UNTYPED, common_type
+
+MAX_TEMPLATES = 50_000
+_TYPED_LINES = 64
+_MOST_KNOWN_WORDS = 256
+
+
+def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
+    """Weights always start from the base, so they cannot drift. The catalog carries over."""
+    lines = sample.by_shape()
+    if not lines:
+        return current
+    tokens = [tokenize(shape_text(shape)) for shape in lines]
+    shapes = [words_of(found) for found in tokens]
+    base = Bundle.base(current.judge.network.device).judge
+    priors = base.opinions(shapes)
+    judge = finetune(base, shapes, priors, [len(kept) for kept in lines.values()], progress)
+    evidence = [
+        Evidence(words, prior.logits, tuned.scores())
+        for words, prior, tuned in zip(shapes, priors, judge.opinions(shapes), strict=True)
+    ]
+    catalog = revise(current, evidence, base, _key(current.catalog, lines))
+    catalog = _with_sightings(catalog, decide(shapes, catalog, judge), tokens, list(lines.values()))
+    return Bundle(judge, catalog, current.pins)
+
+
+def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: bytes) -> Catalog:
+    """A template changes only when a shape that the catalog did not know joins its event."""
+    old = current.catalog
+    generation = old.generation + 1
+    entries = {entry.template.id: entry for entry in old.entries}
+    shapes = [shape.words for shape in evidence]
+    decisions = decide(shapes, old, current.judge) if old.active else []
+    known = set()
+    for shape, decision in zip(evidence, decisions, strict=False):
+        if decision.entry is not None:
+            known.add(id(shape))
+            entry = entries[decision.template.id]
+            entries[decision.template.id] = _with_words(entry, shape.words, decision, key)
+    if len(known) == len(evidence):
+        return Catalog(entries.values(), key, generation)
+
+    active = [entries[entry.template.id] for entry in old.active]
+    stand_ins = _stand_ins(active, base)
+    former = {id(shape): entry for shape, entry in zip(stand_ins, active, strict=True)}
+    for group in group_shapes([*evidence, *stand_ins]):
+        members = [id(shape) for shape, _ in group.members]
+        if all(member in known or member in former for member in members):
+            continue
+        entry = Entry(group.pattern(key), generation)
+        for replaced in (former[member] for member in members if member in former):
+            entries[replaced.template.id] = replace(replaced, replaced_by=entry.template.id)
+        twin = entries.get(entry.template.id)
+        if twin is not None and len(twin.pattern) == len(entry.pattern):
+            entry = replace(entry, pattern=_united(entry.pattern, twin.pattern))
+        entries[entry.template.id] = entry
+    return Catalog(entries.values(), key, generation)
+
+
+def _key(catalog: Catalog, lines: dict[bytes, list[str]]) -> bytes:
+    return catalog.key or hashlib.sha256(b"\n".join(lines)).digest()[:16]
+
+
+def _stand_ins(entries: Sequence[Entry], base: Judge) -> list[Evidence]:
+    """Each template as a shape, so that it can merge with new lines though its own are gone."""
+    shapes = [
+        [" " * part.spaced + NUMBER if isinstance(part, Slot) else part for part in entry.pattern]
+        for entry in entries
+    ]
+    stand_ins = []
+    for entry, words, opinion in zip(entries, shapes, base.opinions(shapes), strict=True):
+        slots = {at: part for at, part in enumerate(entry.pattern) if isinstance(part, Slot)}
+        # A constant stays one unless it now varies.
+        scores = [1.0 if at in slots else -1e6 for at in range(len(words))]
+        stand_ins.append(Evidence(words, opinion.logits, scores, slots))
+    return stand_ins
+
+
+def _with_words(entry: Entry, words: Sequence[str], decision: Decision, key: bytes) -> Entry:
+    """Note the words that the network let into the slots, so that the next one need not agree."""
+    spans = iter(decision.spans)
+    pattern = list(entry.pattern)
+    for at, slot in enumerate(pattern):
+        if isinstance(slot, Slot):
+            start, end = next(spans)
+            if end - start > slot.open_to and len(slot.known) < _MOST_KNOWN_WORDS:
+                seen = (word.lstrip(" ") for word in words[start:end] if is_word(word))
+                hashes = {fingerprint(word, key) for word in seen if not is_plain_value(word)}
+                pattern[at] = replace(slot, known=slot.known | hashes)
+    return entry if tuple(pattern) == entry.pattern else replace(entry, pattern=tuple(pattern))
+
+
+def _united(pattern: Pattern, twin: Pattern) -> Pattern:
+    return tuple(
+        part | other if isinstance(part, Slot) and isinstance(other, Slot) else part
+        for part, other in zip(pattern, twin, strict=True)
+    )
+
+
+def _with_sightings(
+    catalog: Catalog,
+    decisions: Sequence[Decision],
+    tokens: Sequence[list[Token]],
+    lines: Sequence[list[str]],
+) -> Catalog:
+    """Mark the templates that the sample holds, type their parameters, and apply the cap."""
+    examples: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
+    for decision, found, kept in zip(decisions, tokens, lines, strict=True):
+        if len(seen := examples[decision.template.id]) < _TYPED_LINES:
+            spans = parameter_bytes(decision, found)
+            seen += [(line, spans) for line in kept]
+    entries = []
+    for entry in catalog.entries:
+        if entry.replaced_by is None and (seen := examples[entry.template.id]):
+            params = Folded([line for line, _ in seen]).cut([spans for _, spans in seen])
+            types = tuple(map(common_type, zip(*params, strict=True)))
+            entries.append(replace(entry, last_seen=catalog.generation, param_types=types))
+        elif entry.last_seen < catalog.generation:
+            untyped = (UNTYPED,) * len(slots_of(entry.pattern))
+            entries.append(replace(entry, param_types=entry.param_types or untyped))
+    entries.sort(key=lambda entry: (-entry.last_seen, entry.replaced_by is not None))
+    return Catalog(entries[:MAX_TEMPLATES], catalog.key, catalog.generation)

@@ -1,0 +1,194 @@
+"""Group shapes into events.
+
+Shapes start in groups by their outline: their constant words, with one `VALUE` for each run of
+likely values. Groups whose outlines differ in one short region are then merged, if what stands
+there is likely enough to be a value. Each further variant of the region makes that likelier.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import inf, log
+from statistics import fmean
+
+from nulog_model.extraction import Evidence, Filler, generalise
+from nulog_model.pattern import SEPARATORS, Pattern, Slot
+from nulog_model.tokenizer import is_word
+
+VALUE = "<*>"
+_LIKELY_VALUE = 0.0
+_LONGEST_REGION = 4
+_MERGE_ABOVE = 0.0
+_VALUE_COUNTS_AS = 2
+_MOST_COUNTED = 10
+_PER_VARIANT = 2.0
+_ROUNDS = 4
+
+Outline = tuple[str, ...]
+
+
+@dataclass
+class Group:
+    outline: Outline
+    # Each shape, with the word at which each element of the outline starts, and then its length.
+    members: list[tuple[Evidence, list[int]]]
+
+    def fillers(self, start: int, end: int) -> list[Filler]:
+        return [(shape, bounds[start], bounds[end]) for shape, bounds in self.members]
+
+    def pattern(self, key: bytes) -> Pattern:
+        elements: list[str | Slot] = []
+        for at in range(len(self.outline)):
+            elements += generalise(self.fillers(at, at + 1), key)
+        return tuple(elements)
+
+    def logit(self, at: int) -> float:
+        return fmean(shape.logits[bounds[at]] for shape, bounds in self.members)
+
+    def widened(self, start: int, end: int) -> "Group":
+        """This group with one value in place of a region."""
+        outline = (*self.outline[:start], VALUE, *self.outline[end:])
+        members = [(shape, bounds[: start + 1] + bounds[end:]) for shape, bounds in self.members]
+        return _with_runs_joined(outline, members)
+
+
+# A group, and the region of its outline in which it differs from the others.
+Variant = tuple[Group, int, int]
+
+
+def group_shapes(shapes: Sequence[Evidence]) -> list[Group]:
+    groups = _unite([_group_of(shape) for shape in shapes])
+    for _ in range(_ROUNDS):
+        before = len(groups)
+        groups = _merge_variants(groups)
+        if len(groups) == before:
+            break
+    return groups
+
+
+def _group_of(shape: Evidence) -> Group:
+    outline: list[str] = []
+    bounds: list[int] = []
+    for at, (word, logit) in enumerate(zip(shape.words, shape.logits, strict=True)):
+        outline.append(VALUE if logit > _LIKELY_VALUE else word)
+        bounds.append(at)
+        if _value_is_missing(word, shape.words[at + 1 : at + 3]):
+            outline.append(VALUE)
+            bounds.append(at + 1)
+    return _with_runs_joined(tuple(outline), [(shape, [*bounds, len(shape.words)])])
+
+
+def _value_is_missing(word: str, following: Sequence[str]) -> bool:
+    """As in `user= host=a` and `()`: an empty value is a value all the same."""
+    if word == "=":
+        ends = not following or following[0] in (",", ";", ")", "]", "}")
+        return ends or (following[0].startswith(" ") and following[-1] == "=")
+    return bool(following) and word.lstrip(" ") + following[0] in ("()", "[]", "{}", "''", '""')
+
+
+def _with_runs_joined(outline: Outline, members: list[tuple[Evidence, list[int]]]) -> Group:
+    """Values with only separators between them become one, so a list's length does not count."""
+    kept: list[int] = []
+    last_value = None
+    for at, element in enumerate(outline):
+        if element == VALUE and last_value is not None:
+            del kept[last_value + 1 :]
+            continue
+        if element == VALUE:
+            last_value = len(kept)
+        elif element.lstrip(" ") not in SEPARATORS:
+            last_value = None
+        kept.append(at)
+    return Group(
+        tuple(outline[at] for at in kept),
+        [(shape, [*(bounds[at] for at in kept), bounds[-1]]) for shape, bounds in members],
+    )
+
+
+def _unite(groups: Sequence[Group]) -> list[Group]:
+    by_outline: dict[Outline, Group] = {}
+    for group in groups:
+        by_outline.setdefault(group.outline, Group(group.outline, [])).members += group.members
+    return list(by_outline.values())
+
+
+def _merge_variants(groups: Sequence[Group]) -> list[Group]:
+    """One round. A group merges at most once in it, where the least of its outline is lost."""
+    by_context: dict[tuple[int, int], list[Variant]] = defaultdict(list)
+    for group in groups:
+        before = [*accumulate(group.outline, _chain, initial=0)]
+        after = [*accumulate(reversed(group.outline), _chain, initial=0)][::-1]
+        for start, end in _regions(group.outline):
+            by_context[before[start], after[end]].append((group, start, end))
+    proposals = [
+        alike
+        for variants in by_context.values()
+        if len(variants) > 1 and (alike := _alike(variants))
+    ]
+    proposals.sort(key=lambda variants: fmean(end - start for _, start, end in variants))
+    merged: dict[int, Group] = {}
+    for variants in proposals:
+        free = [variant for variant in variants if id(variant[0]) not in merged]
+        for group, start, end in _alike(free) if len(free) > 1 else ():
+            merged[id(group)] = group.widened(start, end)
+    return _unite([merged.get(id(group), group) for group in groups])
+
+
+def _chain(state: int, element: str) -> int:
+    return hash((state, element))
+
+
+def _regions(outline: Outline) -> Iterator[tuple[int, int]]:
+    """The stretches that could be one value: a few words, with their brackets closed."""
+    for start in range(len(outline)):
+        words = 0
+        for end in range(start + 1, min(start + 3 * _LONGEST_REGION, len(outline)) + 1):
+            words += is_word(outline[end - 1])
+            if words > _LONGEST_REGION:
+                break
+            if words and _balanced(outline[start:end]):
+                yield start, end
+
+
+def _balanced(region: Outline) -> bool:
+    text = "".join(element for element in region if element != VALUE)
+    return text.count('"') % 2 == 0 and all(
+        text.count(opening) == text.count(closing) and text.find(opening) <= text.find(closing)
+        for opening, closing in ("()", "[]", "{}")
+    )
+
+
+def _alike(variants: Sequence[Variant]) -> list[Variant]:
+    """Those of the variants that are one event, or none."""
+    group, start, end = variants[0]
+    context = [*group.outline[:start], *group.outline[end:]]
+    shared = sum(element != VALUE and is_word(element) for element in context)
+    if not shared:
+        return []
+    doubts = [_constant_words(variant) for variant in variants]
+    # What stands in the region where a group has nothing but values there.
+    held = {
+        tuple(shape.words[first:last])
+        for (group, start, end), constants in zip(variants, doubts, strict=True)
+        if not constants
+        for shape, first, last in group.fillers(start, end)
+    }
+    held_words = {word for words in held for word in words}
+    likelihoods = [
+        sum([group.logit(at) for at in constants if group.outline[at] not in held_words] or [inf])
+        for (group, _, _), constants in zip(variants, doubts, strict=True)
+    ]
+    ranked = sorted(range(len(variants)), key=likelihoods.__getitem__, reverse=True)
+    # Where some lines plainly have a value, a word in the same place is likelier to be one too.
+    others = _VALUE_COUNTS_AS + min(len(held), _MOST_COUNTED) if held else 0
+    for count in range(len(ranked), 1, -1):
+        if likelihoods[ranked[count - 1]] + _PER_VARIANT * log(count - 1 + others) > _MERGE_ABOVE:
+            return [variants[at] for at in ranked[:count]]
+    return []
+
+
+def _constant_words(variant: Variant) -> list[int]:
+    group, start, end = variant
+    outline = group.outline
+    return [at for at in range(start, end) if outline[at] != VALUE and is_word(outline[at])]

@@ -1,0 +1,91 @@
+"""The NuLog network: a transformer encoder, a generator and a parameter head."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from nulog_model.features import PAD
+
+
+@dataclass(frozen=True)
+class Architecture:
+    embeddings: int
+    buckets: int = 12288
+    classes: int = 2048
+    width: int = 128
+    layers: int = 3
+    heads: int = 4
+    feed_forward: int = 256
+    # Tokens further apart than this look equally far, so any length of line works.
+    reach: int = 12
+
+
+class Layer(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        width = architecture.width
+        self.heads = architecture.heads
+        self.attention_norm = nn.LayerNorm(width)
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.attention_out = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, architecture.feed_forward),
+            nn.ReLU(),
+            nn.Linear(architecture.feed_forward, width),
+        )
+
+    def forward(self, hidden: Tensor, bias: Tensor) -> Tensor:
+        lines, tokens, width = hidden.shape
+        projected = self.query_key_value(self.attention_norm(hidden))
+        # Each of the three is [lines, heads, tokens, width / heads].
+        query, key, value = projected.view(lines, tokens, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+        hidden = hidden + self.attention_out(attended.transpose(1, 2).reshape(lines, tokens, width))
+        result: Tensor = hidden + self.feed_forward(hidden)
+        return result
+
+
+class Network(nn.Module):
+    """`forward` encodes. `generator` and `parameter_head` then read any of its vectors."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        width, reach = architecture.width, architecture.reach
+        self.embedding = nn.EmbeddingBag(
+            architecture.embeddings, width, mode="sum", padding_idx=PAD
+        )
+        self.position = nn.Embedding(reach + 1, width)
+        nn.init.normal_(self.embedding.weight, std=0.05)
+        nn.init.normal_(self.position.weight, std=0.05)
+        self.embedding_norm = nn.LayerNorm(width)
+        # Heads start out looking one and two tokens to either side, which saves much training.
+        focus = torch.tensor([(-1) ** head * (1 + head // 2) for head in range(architecture.heads)])
+        distance = (torch.arange(-reach, reach + 1) - focus[:, None]).abs()
+        self.distance_bias = nn.Parameter(-1.5 * distance.log1p() * 2 / focus.abs()[:, None])
+        self.layers = nn.ModuleList(Layer(architecture) for _ in range(architecture.layers))
+        self.final_norm = nn.LayerNorm(width)
+        self.generator = nn.Linear(width, architecture.classes)
+        self.parameter_head = nn.Linear(width, 1)
+
+    @property
+    def device(self) -> torch.device:
+        return self.distance_bias.device
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[lines, tokens, FEATURES] to [lines, tokens, width]. Token 0 is [CLS]."""
+        lines, tokens, _ = features.shape
+        reach = self.architecture.reach
+        places = torch.arange(tokens, device=features.device)
+        embedded = self.embedding(features.flatten(0, 1)).view(lines, tokens, -1)
+        hidden = self.embedding_norm(embedded + self.position(places.clamp(max=reach)))
+        distances = (places - places[:, None]).clamp(-reach, reach) + reach
+        padding = features[:, None, None, :, 0] == PAD
+        bias = self.distance_bias[:, distances].masked_fill(padding, -torch.inf)
+        for layer in self.layers:
+            hidden = layer(hidden, bias)
+        encoded: Tensor = self.final_norm(hidden)
+        return encoded

@@ -1,0 +1,153 @@
+"""The Python API: lines in, templates and parameters out."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from nulog_model.bundle import Bundle
+from nulog_model.catalog import Catalog
+from nulog_model.decision import decide, parameter_bytes
+from nulog_model.device import resolve_device
+from nulog_model.errors import ModelError
+from nulog_model.finetuning import Progress
+from nulog_model.learning import learn
+from nulog_model.memo import Memo
+from nulog_model.pins import Pin
+from nulog_model.sample import Sample
+from nulog_model.shape import Folded, shape_text
+from nulog_model.template import Template
+from nulog_model.tokenizer import tokenize, words_of
+
+MEMO_BYTES = 128 << 20
+
+
+class Parsed(NamedTuple):
+    template: str
+    template_id: str
+    params: list[str]
+    param_names: tuple[str, ...]
+
+
+class ParsedBatch(NamedTuple):
+    """The results for many lines as columns, which is the quick form."""
+
+    templates: list[Template]
+    params: list[list[str]]
+    shapes: list[bytes]
+    # How many lines have a template that the catalog does not hold.
+    new: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Verdict:
+    template: Template
+    spans: bytes
+    is_new: bool
+    pins: tuple[Pin, ...]
+
+
+class Parser:
+    """One model version, resident on its device. Use it from one thread at a time.
+
+    A new parser holds the pre-trained base model. `parse` never learns; only `fit` and `pin`
+    make another version.
+    """
+
+    def __init__(
+        self, device: str = "auto", *, bundle: Bundle | None = None, memo_bytes: int = MEMO_BYTES
+    ) -> None:
+        self._memo_bytes = memo_bytes
+        self._adopt(bundle or Bundle.base(resolve_device(device)))
+
+    @property
+    def version(self) -> str:
+        return self.bundle.version
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.bundle.catalog
+
+    def fit(self, lines: Iterable[str] | Sample, progress: Progress = lambda *_: None) -> Self:
+        """Learn from a bounded sample of `lines`. Known templates keep their ids."""
+        if isinstance(lines, Sample):
+            sample = lines
+        else:
+            sample = Sample()
+            sample.extend(_not_one_string(lines))
+        self._adopt(learn(self.bundle, sample, progress))
+        return self
+
+    def pin(self, templates: Iterable[str]) -> Self:
+        """Make these the pinned templates. The first that matches a line wins over all else."""
+        pins = tuple(Pin(text).template.text for text in _not_one_string(templates))
+        if pins != self.bundle.pins:
+            self._adopt(replace(self.bundle, pins=pins))
+        return self
+
+    def parse(self, lines: Iterable[str]) -> list[Parsed]:
+        batch = self.parse_batch(list(_not_one_string(lines)))
+        return [
+            Parsed(template.text, template.id, params, template.param_names)
+            for template, params in zip(batch.templates, batch.params, strict=True)
+        ]
+
+    def parse_batch(self, lines: Sequence[str]) -> ParsedBatch:
+        folded = Folded(lines)
+        verdicts = self._memo.verdicts(folded.shapes, self._decide)
+        templates = list(map(attrgetter("template"), verdicts))
+        params = folded.cut(list(map(attrgetter("spans"), verdicts)))
+        new = sum(map(attrgetter("is_new"), verdicts))
+        for at, verdict in enumerate(verdicts if self.pins else ()):
+            for pin in verdict.pins:
+                if (pinned := pin.params(lines[at])) is not None:
+                    templates[at], params[at] = pin.template, pinned
+                    break
+        return ParsedBatch(templates, params, folded.shapes, new)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one file. A reader sees the old file or the new, never a part."""
+        path = Path(path)
+        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        try:
+            partial.write_bytes(self.bundle.to_bytes())
+            partial.replace(path)
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise ModelError(f"cannot write the model {path}: {error.strerror}") from None
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
+        """Raises `ModelError` if the file is missing, damaged or from a newer release."""
+        resolved = resolve_device(device)
+        try:
+            return cls(bundle=Bundle.from_bytes(Path(path).read_bytes(), resolved))
+        except (OSError, ModelError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise ModelError(f"cannot load the model {path}: {cause}") from None
+
+    def _adopt(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.pins = [Pin(text) for text in bundle.pins]
+        self._memo: Memo[_Verdict] = Memo(self._memo_bytes)
+
+    def _decide(self, shapes: list[bytes]) -> list[_Verdict]:
+        tokens = [tokenize(shape_text(shape)) for shape in shapes]
+        decisions = decide(list(map(words_of, tokens)), self.catalog, self.bundle.judge)
+        return [
+            _Verdict(
+                decision.template,
+                parameter_bytes(decision, found),
+                decision.entry is None,
+                tuple(pin for pin in self.pins if pin.may_match(shape)),
+            )
+            for shape, found, decision in zip(shapes, tokens, decisions, strict=True)
+        ]
+
+
+def _not_one_string(lines: Iterable[str]) -> Iterable[str]:
+    if isinstance(lines, str):
+        raise TypeError("expected several lines, not one string: put it in a list")
+    return lines

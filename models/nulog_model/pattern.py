@@ -1,0 +1,103 @@
+"""A template as the catalog keeps it: constant words and slots, and how to match them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from nulog_model.shape import shape_bytes
+from nulog_model.tokenizer import WILDCARD, is_word
+
+# The marks that stand between the items of a list, or the parts of one value.
+SEPARATORS = frozenset(",;:|#/-.") | {"::"}
+
+# The words that each slot takes, as (first, past the last).
+Spans = list[tuple[int, int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A parameter's place, and what has been seen in it."""
+
+    spaced: bool
+    optional: bool = False
+    # Fingerprints of the words seen here that are not plain values.
+    known: frozenset[int] = frozenset()
+    # Once many different words were seen, any run of up to this many words is taken.
+    open_to: int = 0
+
+    def __or__(self, other: "Slot") -> "Slot":
+        return Slot(
+            self.spaced,
+            self.optional or other.optional,
+            self.known | other.known,
+            max(self.open_to, other.open_to),
+        )
+
+
+Pattern = tuple[str | Slot, ...]
+
+
+def fingerprint(word: str, key: bytes) -> int:
+    """A keyed hash that stands for a word in a bundle, which must not hold raw values."""
+    digest = hashlib.blake2b(shape_bytes(word.lstrip(" ")), digest_size=6, key=key).digest()
+    return int.from_bytes(digest)
+
+
+def text_of(pattern: Iterable[str | Slot]) -> str:
+    pieces = (
+        " " * element.spaced + WILDCARD if isinstance(element, Slot) else element
+        for element in pattern
+    )
+    return "".join(pieces).lstrip(" ")
+
+
+def slots_of(pattern: Pattern) -> list[Slot]:
+    return [element for element in pattern if isinstance(element, Slot)]
+
+
+def match(
+    pattern: Pattern, words: Sequence[str], values: Sequence[bool], key: bytes
+) -> Spans | None:
+    """Where the slots fall in `words`, or None. Any slot takes the words marked in `values`."""
+    # For each element: the places where it can end, and for each the place where it began.
+    steps: list[dict[int, int]] = []
+    reached = {0: 0}
+    for element in pattern:
+        if isinstance(element, Slot):
+            reached = _slot_ends(element, sorted(reached), words, values, key)
+        else:
+            reached = {at + 1: at for at in reached if at < len(words) and words[at] == element}
+        if not reached:
+            return None
+        steps.append(reached)
+    if len(words) not in reached:
+        return None
+    spans, end = [], len(words)
+    for element, step in zip(reversed(pattern), reversed(steps), strict=True):
+        if isinstance(element, Slot):
+            spans.append((step[end], end))
+        end = step[end]
+    return spans[::-1]
+
+
+def _slot_ends(
+    slot: Slot, starts: list[int], words: Sequence[str], values: Sequence[bool], key: bytes
+) -> dict[int, int]:
+    ends: dict[int, int] = {}
+    # A run that an earlier start walked is not walked again, which keeps a slot's cost linear.
+    walked = 0
+    for start in starts:
+        if slot.spaced and start < len(words) and not words[start].startswith(" "):
+            continue
+        for end in range(start + (not slot.optional), min(start + slot.open_to, len(words)) + 1):
+            if end != start + 1 or is_word(words[start]):
+                ends.setdefault(end, start)
+        if start < walked:
+            continue
+        for at in range(start, len(words)):
+            if values[at] or (slot.known and fingerprint(words[at], key) in slot.known):
+                ends.setdefault(at + 1, start)
+                walked = at + 1
+            elif at == start or words[at].lstrip(" ") not in SEPARATORS:
+                break
+    return ends

@@ -1,0 +1,25 @@
+"""Rebuild the base model."""
+
+import argparse
+from pathlib import Path
+
+from nulog_model.bundle import Bundle
+from nulog_model.catalog import Catalog
+from nulog_model.parser import Parser
+from nulog_model.pretraining.harvest import harvest
+from nulog_model.pretraining.train import pretrain
+
+
+def main() -> None:
+    command = argparse.ArgumentParser(prog="python -m nulog_model.pretraining", description=__doc__)
+    command.add_argument("output", type=Path, help="where to write the model")
+    command.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "nulog-pretraining")
+    command.add_argument("--steps", type=int, default=16_000)
+    command.add_argument("--seed", type=int, default=0)
+    options = command.parse_args()
+    judge = pretrain(harvest(options.cache), options.steps, options.seed)
+    Parser(bundle=Bundle(judge, Catalog())).save(options.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Fold the numbers out of a batch of lines. What is left of a line is its shape.
+
+A shape is all that the decision reads, so lines of one shape share one verdict. This is the hot
+path: it works on the whole batch at once, as bytes.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+# UTF-8 never holds this byte, so no log text can pass for a folded number.
+_NUMBER_BYTE = 0xFF
+NUMBER = bytes([_NUMBER_BYTE]).decode(errors="surrogateescape")
+
+_NEWLINE = ord("\n")
+_DIGIT, _HEX_LETTER, _OTHER_LETTER = 1, 2, 4
+_CLASSES = bytes(
+    _DIGIT * (byte in b"0123456789")
+    + _HEX_LETTER * (byte in b"abcdefABCDEF")
+    + _OTHER_LETTER * (byte in b"ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ")
+    for byte in range(256)
+)
+# Shorter runs of hex characters are as often names: `ec2`, `facade`, the end of `sha256`.
+_SHORTEST_HEX_FROM_LETTER = 4
+_SHORTEST_HEX_WITHOUT_DIGIT = 8
+_SHORTEST_TRAILING_NUMBER = 4
+
+Offsets = NDArray[np.intp]
+
+
+class Folded:
+    """A batch of lines, their shapes, and the way back from a shape to its line's text."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        joined = "\n".join(lines)
+        if joined.count("\n") >= len(lines):
+            joined = "\n".join(line.replace("\n", " ") for line in lines)
+        encoded = b"\n%b\n" % joined.encode(errors="backslashreplace")
+        self._text = np.frombuffer(encoded, np.uint8)
+        starts, ends = _numbers(self._text, np.frombuffer(encoded.translate(_CLASSES), np.uint8))
+        dropped = np.zeros(len(encoded), np.bool_)
+        dropped[_ranges(starts + 1, ends)] = True
+        self._origins = np.flatnonzero(~dropped)
+        marked = self._text.copy()
+        marked[starts] = _NUMBER_BYTE
+        folded = marked.take(self._origins)
+        self._line_starts = np.flatnonzero(folded == _NEWLINE)[:-1] + 1
+        self.shapes: list[bytes] = folded[1:-1].tobytes().split(b"\n") if lines else []
+
+    def cut(self, spans: Sequence[bytes]) -> list[list[str]]:
+        """Each line's text under its spans, which come from `pack_spans`."""
+        if not spans:
+            return []
+        counts = np.fromiter(map(len, spans), np.intp, len(spans)) // 8
+        bounds = np.frombuffer(b"".join(spans), np.int32).reshape(-1, 2)
+        bounds_in_text = self._origins.take(bounds + self._line_starts.repeat(counts)[:, None])
+        starts, ends = bounds_in_text[:, 0], bounds_in_text[:, 1] + 1
+        # One byte more than each value is taken, and turned into the separator.
+        gathered = self._text.take(_ranges(starts, ends))
+        gathered[(ends - starts).cumsum() - 1] = _NEWLINE
+        values = gathered.tobytes().decode().split("\n")
+        edges = [0, *counts.cumsum().tolist()]
+        return list(map(values.__getitem__, map(slice, edges, edges[1:])))
+
+
+def shape_text(shape: bytes) -> str:
+    """A shape as text, with `NUMBER` for each folded number."""
+    return shape.decode(errors="surrogateescape")
+
+
+def shape_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def pack_spans(spans: Sequence[tuple[int, int]]) -> bytes:
+    """Byte ranges of one shape, in the form that `Folded.cut` joins quickly."""
+    return np.array(spans, np.int32).tobytes()
+
+
+def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
+    """Where numbers start and end. An atom is a run of ASCII letters and digits."""
+    starts, ends = _runs(classes != 0)
+    if not len(starts):
+        return starts, ends
+    holds = np.bitwise_or.reduceat(classes, starts)
+    lengths = ends - starts
+    from_digit = classes[starts] == _DIGIT
+    only_hex = holds < _OTHER_LETTER
+    shortest = np.where(holds & _DIGIT, _SHORTEST_HEX_FROM_LETTER, _SHORTEST_HEX_WITHOUT_DIGIT)
+    whole = only_hex & (from_digit | (lengths >= shortest))
+    whole |= (text[starts] == ord("0")) & (text[starts + 1] | 0x20 == ord("x"))
+
+    # The groups of a UUID or a hardware address may lack a digit: `4a-bead-91`, `5e:ff:60`.
+    after = text[ends[:-1]]
+    linked = (starts[1:] == ends[:-1] + 1) & ((after == ord("-")) | (after == ord(":")))
+    triples = linked[:-1] & linked[1:] & (after[:-1] == after[1:])
+    triples &= (
+        only_hex[:-2] & only_hex[1:-1] & only_hex[2:] & (whole[:-2] | whole[1:-1] | whole[2:])
+    )
+    middles = np.flatnonzero(triples) + 1
+    for group in (middles - 1, middles, middles + 1):
+        whole[group[lengths[group] == lengths[middles]]] = True
+
+    # In a mixed atom, only an amount (`300ms`) or a long serial number (`job88412`) is folded.
+    mixed = np.flatnonzero(~whole & (holds & _DIGIT != 0))
+    digit_starts, digit_ends = _runs(classes == _DIGIT)
+    leading = np.searchsorted(digit_starts, starts[mixed[from_digit[mixed]]])
+    ending_in_digit = mixed[classes[ends[mixed] - 1] == _DIGIT]
+    trailing = np.searchsorted(digit_ends, ends[ending_in_digit])
+    trailing = trailing[digit_ends[trailing] - digit_starts[trailing] >= _SHORTEST_TRAILING_NUMBER]
+    partial = np.concatenate([leading, trailing])
+    return (
+        np.concatenate([starts[whole], digit_starts[partial]]),
+        np.concatenate([ends[whole], digit_ends[partial]]),
+    )
+
+
+def _runs(flags: NDArray[np.bool_]) -> tuple[Offsets, Offsets]:
+    """The runs of True. The first and last flag must be False."""
+    edges = np.flatnonzero(flags[1:] != flags[:-1]) + 1
+    return edges[::2], edges[1::2]
+
+
+def _ranges(starts: Offsets, ends: Offsets) -> Offsets:
+    """`arange(start, end)` for every pair, end to end."""
+    lengths = ends - starts
+    offsets: Offsets = (ends - lengths.cumsum()).repeat(lengths)
+    offsets += np.arange(len(offsets))
+    return offsets
