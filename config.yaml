@@ -1,0 +1,58 @@
+# Every setting, at its default. The environment overrides this file:
+# kafka.bootstrap_servers is NULOG_KAFKA__BOOTSTRAP_SERVERS. Lists are JSON there.
+
+kafka:
+  # Brokers as host:port, separated by commas.
+  bootstrap_servers: 127.0.0.1:9092
+  # The consumer group that workers share. Empty means nulog-<topics.output>.
+  group_id: ''
+  # How long a command tries to reach a broker when it starts.
+  connect_seconds: 10
+  # How long a silent worker keeps its partitions before another takes them.
+  takeover_seconds: 20
+  # How long a batch may take to finish once the worker stops or loses a partition.
+  drain_seconds: 20
+
+topics:
+  # Raw log lines. It must exist; the worker creates the others.
+  input: raw-logs
+  # One record for each event.
+  output: parsed-logs
+  # Values that could not become records. Empty means <output>-dead.
+  dead: ''
+  # The catalog. Empty means log-templates, or <output>-templates for another output.
+  templates: ''
+  # Lines kept for retraining. Empty means <output>-sample.
+  sample: ''
+  # Model versions. Empty means <output>-models.
+  models: ''
+
+batch:
+  # A batch goes out when it has this many messages.
+  max_messages: 2000
+  # Or when its first message has waited this long.
+  max_wait_ms: 20
+
+model:
+  # auto (CUDA if present, else the CPU), cpu, cuda or cuda:N.
+  device: auto
+  # Templates that win over learned ones, such as "Order <*> was declined with code 51".
+  pinned_templates: []
+  # Memory for remembered verdicts. It changes speed, never an answer.
+  memo_megabytes: 128
+
+retrain:
+  # Whether this worker may become the trainer. It feeds the sample either way.
+  enabled: true
+  # Retrain this often while lines arrive.
+  interval_seconds: 900
+  # Retrain early once this many lines had a template that the catalog lacks.
+  new_lines: 1000
+  # The least time from one retrain to an early one.
+  min_gap_seconds: 60
+
+http:
+  # The address that /healthz, /readyz and /metrics listen on.
+  host: 127.0.0.1
+  # Their port. 0 takes any free one.
+  port: 9464

@@ -1,0 +1,1 @@
+"""Bytes to records: input, pipeline, Kafka, retraining and the command line."""

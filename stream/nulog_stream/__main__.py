@@ -1,0 +1,3 @@
+from nulog_stream.cli import main
+
+main()

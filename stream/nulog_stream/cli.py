@@ -1,0 +1,254 @@
+"""The command line. Commands import what they use when they run, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from enum import StrEnum
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import orjson
+import typer
+
+from nulog_model import ModelError
+from nulog_stream import logs, pipeline, terminal
+from nulog_stream.errors import UserError
+from nulog_stream.settings import load_settings
+
+if TYPE_CHECKING:
+    from nulog_model import Parser
+
+app = typer.Typer(
+    help="Parse raw log lines into templates and parameters, from Kafka or from files.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    AUTO = "auto"
+    MESSAGE = "message"
+
+
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Log files; - is stdin.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Settings.  [default: ./config.yaml, if it is there]"),
+]
+LineFormat = Annotated[Format, typer.Option("--format", help="What each line holds.")]
+Model = Annotated[
+    str | None, typer.Option(metavar="PATH", help="Start from this saved model, not the base.")
+]
+Learn = Annotated[bool, typer.Option(help="Learn from the files before parsing them.")]
+Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("nulog-stream"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    logs.configure()
+
+
+def _parser(config: Path | None, model: str | None) -> "Parser":
+    settings = load_settings(config)
+    with terminal.progress("Loading the model"):
+        return pipeline.load_parser(settings.model, model)
+
+
+@app.command()
+def run(config: Config = None) -> None:
+    """Run the worker: from the input topic to parsed-logs, retraining as it goes."""
+    settings = load_settings(config)
+    # Until it reads there is nothing to drain, and a stop is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    from nulog_stream import worker
+
+    worker.run(settings)
+
+
+@app.command()
+def parse(
+    files: Files,
+    line_format: LineFormat = Format.AUTO,
+    model: Model = None,
+    learn: Learn = True,
+    config: Config = None,
+) -> None:
+    """Parse files to JSON Lines on stdout. With - it streams from stdin, and does not learn."""
+    from nulog_stream import offline
+
+    learn = learn and "-" not in files
+    with offline.LogFiles(files, twice=learn) as inputs:
+        parser = _parser(config, model)
+        if learn:
+            offline.learn(parser, inputs)
+        for records in offline.records(parser, inputs, shown=not sys.stdout.isatty()):
+            terminal.write_json_lines(pipeline.encode(records))
+
+
+@app.command()
+def train(
+    files: Files,
+    output: Annotated[Path, typer.Option(metavar="PATH", help="Where to save the model.")],
+    line_format: LineFormat = Format.AUTO,
+    model: Model = None,
+    config: Config = None,
+) -> None:
+    """Fine-tune a model on files, and save it."""
+    from nulog_stream import offline
+
+    if output.is_dir() or not output.parent.is_dir():
+        raise UserError(f"cannot write {output}: --output must name a file in an existing folder")
+    if output.resolve() in {Path(file).resolve() for file in files}:
+        raise UserError(f"cannot write {output}: it is one of the log files")
+    with offline.LogFiles(files) as inputs:
+        parser = _parser(config, model)
+        before = parser.version
+        offline.learn(parser, inputs, report=True)
+        if parser.version == before:
+            raise UserError("the files hold no lines to learn from")
+        parser.save(output)
+        count = len(parser.catalog.active)
+        terminal.say(f"Saved model {parser.version}, with {count} templates, to {output}")
+
+
+@app.command()
+def evaluate(
+    labels: Annotated[
+        str,
+        typer.Argument(metavar="LABELS.csv", help="With the columns Content and EventTemplate."),
+    ],
+    model: Model = None,
+    learn: Learn = True,
+    worst: Annotated[int, typer.Option(min=0, help="How many missed labels to show.")] = 10,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Score the parser on your own labelled lines, and show its worst templates."""
+    from nulog_stream import evaluation, reports
+
+    messages, wanted = evaluation.read_labels(labels)
+    parser = _parser(config, model)
+    if learn:
+        with terminal.progress("Learning") as update:
+            parser.fit(messages, update)
+    result = evaluation.evaluate(wanted, [parsed.template for parsed in parser.parse(messages)])
+    reports.show_evaluation(result, worst, as_json)
+
+
+@app.command()
+def templates(
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE...]", help="Log files.")
+    ] = None,
+    line_format: LineFormat = Format.AUTO,
+    model: Model = None,
+    learn: Learn = True,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """List the stream's templates, or those of the files with count, level and an example."""
+    from nulog_stream import offline, reports
+
+    if not files:
+        from nulog_stream.kafka.template_topic import read_templates
+
+        reports.show_catalog(read_templates(load_settings(config)).values(), as_json)
+        return
+    with offline.LogFiles(files, twice=learn) as inputs:
+        parser = _parser(config, model)
+        if learn:
+            offline.learn(parser, inputs)
+        reports.show_summary(offline.summarise(offline.records(parser, inputs)), as_json)
+
+
+@app.command()
+def send(files: Files, config: Config = None) -> None:
+    """Send the files' lines to the input topic, which is created if it is missing."""
+    from nulog_stream import offline
+    from nulog_stream.kafka.feed import send_lines
+
+    settings = load_settings(config)
+    with offline.LogFiles(files) as inputs:
+        batches = (
+            (chunk.name, [line.encode() for line in chunk.lines if line.strip()])
+            for chunk in inputs.chunks("Sending")
+        )
+        sent = send_lines(settings, batches, inputs.refuse)
+        terminal.say(f"Sent {sent} lines to {settings.topics.input}")
+
+
+@app.command()
+def tail(
+    from_start: Annotated[bool, typer.Option("--from-start", help="Begin at the oldest.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many records.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="JSON Lines on a terminal too.")] = False,
+    config: Config = None,
+) -> None:
+    """Follow parsed-logs: readable on a terminal, JSON Lines in a pipe."""
+    from nulog_stream.kafka.feed import follow
+
+    shown = 0
+    for polled in follow(load_settings(config), from_start=from_start):
+        values = polled[: limit - shown] if limit else polled
+        if as_json or not sys.stdout.isatty():
+            terminal.write_json_lines(values)
+        else:
+            for value in values:
+                terminal.show_record(orjson.loads(value))
+        shown += len(values)
+        if shown == limit:
+            return
+
+
+@app.command()
+def broker(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 9092,
+) -> None:
+    """Run a throw-away Apache Kafka on loopback, until interrupted. Needs Java 17 and Maven."""
+    from nulog_stream.broker import local_broker
+    from nulog_stream.kafka.topics import create_input
+    from nulog_stream.settings import KafkaSettings, TopicSettings
+
+    topic = TopicSettings().input
+    with local_broker(port, terminal.say) as running:
+        create_input(KafkaSettings(bootstrap_servers=running.address), topic)
+        print(running.address, flush=True)
+        terminal.say(
+            f"Kafka is ready, with the topic {topic}. Ctrl-C stops it and deletes its data."
+        )
+        running.wait()
+
+
+@app.command()
+def demo() -> None:
+    """Stream sample logs through a broker and a worker, until a retrain has taken effect."""
+    from nulog_stream.demo import run_demo
+
+    run_demo()
+
+
+def main() -> None:
+    # PyTorch's idle threads would otherwise spin, on cores that the broker or a trainer needs.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Unwinding stops whatever the command started, such as a broker.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        app(prog_name="nulog")
+    except (UserError, ModelError, OSError) as error:
+        terminal.say(f"nulog: {error}")
+        sys.exit(1)

@@ -1,0 +1,41 @@
+"""Sample logs of an invented shop and its virtual machines."""
+
+import uuid
+from collections.abc import Iterator
+from random import Random
+
+_USERS = "ana bo chen dmitri elif farah goran hana ivo jun kofi lena mateo noor Li+Wei Ana+Souza"
+# Everyday words, so only the stream can show that they are values.
+_QUEUES = (
+    "billing search export refunds shipping images reviews audit coupons stock invoices alerts"
+)
+_MESSAGES = {
+    "Took {small} seconds to create VM web-{small}": 6,
+    "login by {user} accepted from {address}": 8,
+    "GET /api/orders/{large} answered {status} in {decimal} ms": 20,
+    "worker drained {queue} and is waiting for more work": 8,
+    "[vm: {uuid}] VM Started (power event)": 3,
+    "[vm: {uuid}] VM Paused (power event)": 2,
+    "evicted [{numbers}] from the page cache": 4,
+    "payment {large} declined: retry={flag} attempts={small}": 2,
+    "Connection to db-{small}.shop.example:5432 lost, reconnecting": 1,
+}
+
+
+def demo_lines(seed: int = 0) -> Iterator[str]:
+    """Endless, and the same for one seed."""
+    random = Random(seed)
+    while True:
+        (message,) = random.choices(list(_MESSAGES), list(_MESSAGES.values()))
+        yield message.format(
+            small=random.randint(1, 12),
+            large=random.randint(10_000, 99_999),
+            decimal=f"{random.expovariate(0.03):.1f}",
+            status=random.choice([200, 200, 200, 404, 503]),
+            user=random.choice(_USERS.split()).replace("+", " "),
+            queue=random.choice(_QUEUES.split()),
+            address=f"10.0.{random.randrange(8)}.{random.randrange(256)}",
+            uuid=uuid.UUID(int=random.getrandbits(128)),
+            numbers=", ".join(map(str, random.sample(range(99), random.randint(1, 5)))),
+            flag=random.choice(["true", "false"]),
+        )

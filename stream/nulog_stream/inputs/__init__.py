@@ -1,0 +1,1 @@
+"""From bytes, in files or Kafka values, to events."""

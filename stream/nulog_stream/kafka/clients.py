@@ -1,0 +1,117 @@
+"""Connect each kind of client with the same settings."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import aiokafka.errors
+import kafka.errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+
+from nulog_stream.errors import UserError
+from nulog_stream.settings import KafkaSettings
+
+CLIENT_ERRORS = (kafka.errors.KafkaError, aiokafka.errors.KafkaError)
+_CLOSE_SECONDS = 3
+
+
+def async_options(settings: KafkaSettings) -> dict[str, Any]:
+    """What every aiokafka client is given."""
+    return {"bootstrap_servers": settings.servers, "client_id": "nulog"}
+
+
+@contextmanager
+def explained(settings: KafkaSettings) -> Iterator[None]:
+    """Turn a client's error into one line."""
+    try:
+        yield
+    except CLIENT_ERRORS as error:
+        raise UserError(f"Kafka at {settings.bootstrap_servers} failed: {error}") from None
+
+
+@contextmanager
+def _connected(kind: Any, settings: KafkaSettings, **options: Any) -> Iterator[Any]:
+    try:
+        client = kind(
+            bootstrap_servers=settings.servers,
+            client_id="nulog",
+            bootstrap_timeout_ms=int(settings.connect_seconds * 1000),
+            reconnect_backoff_max_ms=2000,
+            **options,
+        )
+    except kafka.errors.KafkaError:
+        raise UserError(
+            f"no Kafka broker answers at {settings.bootstrap_servers}: "
+            "check kafka.bootstrap_servers, or start one with `nulog broker`"
+        ) from None
+    with explained(settings), client:
+        yield client
+
+
+def admin(settings: KafkaSettings) -> Any:
+    return _connected(KafkaAdminClient, settings)
+
+
+def consumer(settings: KafkaSettings) -> Any:
+    """In no group: it commits nothing, and reads what it is assigned."""
+    return _connected(
+        KafkaConsumer,
+        settings,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+        allow_auto_create_topics=False,
+    )
+
+
+def producer(settings: KafkaSettings, **options: Any) -> Any:
+    return _connected(
+        KafkaProducer,
+        settings,
+        acks="all",
+        enable_idempotence=True,
+        allow_auto_create_topics=False,
+        **options,
+    )
+
+
+def assign_all(reader: Any, topic: str) -> list[Any]:
+    partitions = [
+        TopicPartition(topic, n) for n in sorted(reader.partitions_for_topic(topic) or ())
+    ]
+    if not partitions:
+        raise UserError(f"the topic {topic} does not exist: `nulog run` creates it")
+    reader.assign(partitions)
+    return partitions
+
+
+def read_to_end(reader: Any, partitions: Sequence[Any]) -> Iterator[Any]:
+    """Every message from the reader's position to the end as it is now."""
+    ends = reader.end_offsets(partitions)
+    while any((reader.position(partition) or 0) < end for partition, end in ends.items()):
+        for messages in reader.poll(timeout_ms=500).values():
+            yield from messages
+
+
+def send_all(
+    writer: Any,
+    topic: str,
+    messages: Iterable[tuple[bytes | None, bytes | None]],
+    partition: int = 0,
+) -> list[int]:
+    """Send keys and values, and return their offsets once all are acknowledged."""
+    futures = [
+        writer.send(topic, key=key, value=value, partition=partition) for key, value in messages
+    ]
+    writer.flush()
+    return [future.get().offset for future in futures]
+
+
+async def close(stopping: Awaitable[None]) -> None:
+    """Give an aiokafka client a moment to say goodbye. With no broker it would wait for ever."""
+    task = asyncio.ensure_future(stopping)
+    await asyncio.wait([task], timeout=_CLOSE_SECONDS)
+    if task.done() and not task.cancelled():
+        task.exception()
+    task.cancel()

@@ -1,0 +1,46 @@
+"""Put lines on the input topic, and follow the output: what `send` and `tail` do."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from zlib import crc32
+
+from nulog_stream.kafka import clients, topics
+from nulog_stream.settings import Settings
+
+# What a batch of one message adds to its value.
+_FRAMING_BYTES = 80
+
+
+def send_lines(
+    settings: Settings,
+    batches: Iterable[tuple[str, Sequence[bytes]]],
+    too_large: Callable[[str, str], None],
+) -> int:
+    """Send each source's lines in order, to one partition. Returns how many were acknowledged.
+
+    The topic is created if it is missing. A line past its limit goes to `too_large` instead.
+    """
+    topic = settings.topics.input
+    topics.create_input(settings.kafka, topic)
+    limit = topics.message_limit(settings.kafka, topic) - _FRAMING_BYTES
+    options = {"batch_size": min(limit, 256 << 10), "max_request_size": 2 * limit, "linger_ms": 20}
+    sent = 0
+    with clients.producer(settings.kafka, **options) as writer:
+        count = len(writer.partitions_for(topic))
+        for source, lines in batches:
+            for size in (len(line) for line in lines if len(line) > limit):
+                too_large(source, f"a line of {size} bytes is past the topic's limit of {limit}")
+            fitting = ((None, line) for line in lines if len(line) <= limit)
+            sent += len(clients.send_all(writer, topic, fitting, crc32(source.encode()) % count))
+    return sent
+
+
+def follow(settings: Settings, *, from_start: bool) -> Generator[list[bytes], None, None]:
+    """The output's values, a poll at a time. A quiet poll gives an empty list."""
+    with clients.consumer(settings.kafka) as reader:
+        partitions = clients.assign_all(reader, settings.topics.output)
+        if not from_start:
+            for partition, end in reader.end_offsets(partitions).items():
+                reader.seek(partition, end)
+        while True:
+            polled = reader.poll(timeout_ms=250).values()
+            yield [message.value for messages in polled for message in messages if message.value]

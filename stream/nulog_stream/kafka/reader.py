@@ -1,0 +1,118 @@
+"""Read the input in micro-batches, and commit offsets."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+
+from nulog_stream import logs, metrics
+from nulog_stream.kafka import clients
+from nulog_stream.settings import KafkaSettings, Settings
+
+# Each input partition's messages, in order.
+Batch = dict[Any, list[Any]]
+
+_IDLE_SECONDS = 0.25
+# Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
+_STEP_MESSAGES = 250
+_BATCH_BYTES = 8 << 20
+
+
+def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
+    """aiokafka's defaults would commit on a timer and show aborted messages."""
+    return AIOKafkaConsumer(
+        **clients.async_options(settings),
+        group_id=group,
+        enable_auto_commit=False,
+        isolation_level="read_committed",
+        session_timeout_ms=int(settings.takeover_seconds * 1000),
+        heartbeat_interval_ms=1000,
+        rebalance_timeout_ms=int((settings.drain_seconds + 10) * 1000),
+        metadata_max_age_ms=30_000,
+        **options,
+    )
+
+
+async def commit(consumer: Any, offsets: dict[Any, int] | None = None) -> None:
+    try:
+        await consumer.commit(offsets)
+    except KafkaError as error:
+        # The partition has moved. Its new owner repeats what we did, so nothing is lost.
+        logs.warn("offsets were not committed", cause=type(error).__name__)
+
+
+class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
+    """`before_revoke` is awaited before partitions are given up, so that work can be committed."""
+
+    def __init__(self, settings: Settings, before_revoke: Callable[[], Awaitable[None]]) -> None:
+        self._settings = settings
+        self._before_revoke = before_revoke
+        self._gathering: Batch = {}
+        # With "none", each reset comes to us as an error, to be logged and counted.
+        self._consumer = group_consumer(
+            settings.kafka,
+            settings.kafka.group_id,
+            auto_offset_reset="none",
+            fetch_max_bytes=16 << 20,
+        )
+
+    async def __aenter__(self) -> "Reader":
+        self._consumer.subscribe([self._settings.topics.input], listener=self)
+        await self._consumer.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await clients.close(self._consumer.stop())
+
+    async def next_batch(self) -> Batch:
+        """Wait until the batch is full or old enough. It is empty after a short idle time."""
+        limits = self._settings.batch
+        deadline = time.monotonic() + _IDLE_SECONDS
+        count = size = 0
+        while count < limits.max_messages and size < _BATCH_BYTES:
+            wait = max(deadline - time.monotonic(), 0)
+            fetched = await self._fetch(wait, min(limits.max_messages - count, _STEP_MESSAGES))
+            if fetched and not count:
+                deadline = time.monotonic() + limits.max_wait_ms / 1000
+            for partition, messages in fetched.items():
+                self._gathering.setdefault(partition, []).extend(messages)
+                count += len(messages)
+                size += sum([message.serialized_value_size for message in messages])
+            if not fetched and time.monotonic() >= deadline:
+                break
+        batch, self._gathering = self._gathering, {}
+        return batch
+
+    async def commit(self, batch: Batch) -> None:
+        offsets = {partition: messages[-1].offset + 1 for partition, messages in batch.items()}
+        await commit(self._consumer, offsets)
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        # Nothing of a half-gathered batch was written, and the next owner reads it again.
+        self._gathering = {}
+        await self._before_revoke()
+
+    async def on_partitions_assigned(self, assigned: Any) -> None:
+        logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
+
+    async def _fetch(self, seconds: float, most: int) -> Batch:
+        try:
+            fetched: Batch = await self._consumer.getmany(
+                timeout_ms=seconds * 1000, max_records=most
+            )
+        except NoOffsetForPartitionError as error:
+            await self._consumer.seek_to_beginning(error.args[0])
+            return {}
+        except OffsetOutOfRangeError as error:
+            for partition, offset in error.args[0].items():
+                metrics.OFFSET_RESETS.inc()
+                logs.warn(
+                    "the next input offset no longer exists: reading from the oldest message",
+                    partition=partition.partition,
+                    offset=offset,
+                )
+                await self._consumer.seek_to_beginning(partition)
+            return {}
+        return fetched

@@ -1,0 +1,25 @@
+"""What the worker counts, for Prometheus."""
+
+from prometheus_client import Counter, Gauge, Histogram, Info
+
+MESSAGES_IN = Counter("nulog_messages_in", "Kafka messages read")
+RECORDS_OUT = Counter("nulog_records_out", "Records acknowledged by the output topic")
+DEAD_LETTERS = Counter("nulog_dead_letters", "Dead letters acknowledged")
+NEW_LINES = Counter("nulog_new_lines", "Lines whose template is not in the catalog")
+OFFSET_RESETS = Counter("nulog_offset_resets", "Times that the next input offset no longer existed")
+WRITE_FAILURES = Counter("nulog_write_failures", "Writes that failed and were tried again")
+RETRAINS = Counter("nulog_retrains", "Retrains that this worker ran", ["outcome"])
+TEMPLATES = Gauge("nulog_templates", "Templates in the current catalog")
+MODEL = Info("nulog_model", "The model version that is serving")
+BATCH_MESSAGES = Histogram(
+    "nulog_batch_messages", "Messages in a batch", buckets=(1, 10, 100, 500, 1000, 2000, 10_000)
+)
+BATCH_SECONDS = Histogram("nulog_batch_seconds", "Time from a full batch to its commit")
+
+
+def count_batch(messages: int, records: int, dead_letters: int, seconds: float) -> None:
+    MESSAGES_IN.inc(messages)
+    RECORDS_OUT.inc(records)
+    DEAD_LETTERS.inc(dead_letters)
+    BATCH_MESSAGES.observe(messages)
+    BATCH_SECONDS.observe(seconds)

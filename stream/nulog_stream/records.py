@@ -1,0 +1,41 @@
+"""The messages that we publish: records and dead letters. Their schemas are in `schemas/`."""
+
+import base64
+from typing import Any
+
+import orjson
+
+# A record in the making. The input fills its first keys, and the pipeline adds the template's.
+Event = dict[str, Any]
+
+TOPIC_FORMAT = 1
+MAX_LINE_BYTES = 1 << 20
+_DEAD_VALUE_BYTES = 64 << 10
+
+
+def dead_letter(event_id: str, reason: str, value: bytes | None) -> bytes:
+    """Cut so that it always fits in a Kafka message."""
+    size = len(value or b"")
+    return orjson.dumps(
+        {
+            "format": TOPIC_FORMAT,
+            "id": event_id,
+            "reason": reason,
+            "size": size,
+            "truncated": size > _DEAD_VALUE_BYTES,
+            "value": None
+            if value is None
+            else base64.b64encode(value[:_DEAD_VALUE_BYTES]).decode(),
+        }
+    )
+
+
+def new_event(event_id: str, message: str, timestamp: str | None = None) -> Event:
+    return {
+        "id": event_id,
+        "timestamp": timestamp,
+        "level": None,
+        "service": None,
+        "message": message,
+        "fields": {},
+    }

@@ -1,0 +1,48 @@
+"""Lay out lists of templates and evaluations, for a person or as JSON Lines."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from nulog_stream import terminal
+from nulog_stream.evaluation import METRICS, Evaluation
+
+
+def show_catalog(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
+    current = sorted((m for m in messages if not m["replaced_by"]), key=lambda m: m["template"])
+    if as_json:
+        terminal.write_json_lines(list(map(orjson.dumps, current)))
+    elif current:
+        rows = [[m["template_id"], f"{m['template']}\n{m['example']}"] for m in current]
+        terminal.show_columns(["id", "template, and its types"], rows)
+    else:
+        terminal.say("No templates yet: they are published at the worker's first retrain.")
+
+
+def show_summary(summary: Sequence[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        terminal.write_json_lines(list(map(orjson.dumps, summary)))
+        return
+    rows = [
+        [str(t["count"]), t["level"] or "-", t["template_id"], f"{t['template']}\n{t['example']}"]
+        for t in summary
+    ]
+    terminal.show_columns(["count", "level", "id", "template, and an example"], rows)
+
+
+def show_evaluation(result: Evaluation, worst: int, as_json: bool) -> None:
+    misses = result.misses[:worst]
+    if as_json:
+        terminal.write_json_lines([orjson.dumps({**result.scores, "worst": misses})])
+        return
+    scores = [[name, f"{result.scores[name]:.3f}", meaning] for name, meaning in METRICS.items()]
+    terminal.show_columns(["metric", "score", "meaning"], scores)
+    rows = []
+    for miss in misses:
+        fault = "text" if miss.grouped else "split" if len(miss.got) > 1 else "merged"
+        rows.append([str(miss.lines), fault, "label", miss.label])
+        rows += [[str(count), "", "got", text] for text, count in miss.got.most_common(3)]
+    if rows:
+        print()
+        terminal.show_columns(["lines", "fault", "", "template"], rows)

@@ -1,0 +1,56 @@
+"""Keep the current model version loaded, and follow the model topic for the next."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nulog_model import ModelError
+from nulog_stream import logs, metrics
+from nulog_stream.errors import UserError
+from nulog_stream.kafka.model_topic import Chain, open_models
+from nulog_stream.pipeline import load_parser
+from nulog_stream.settings import Settings
+
+
+class Serving:
+    """`parser` is replaced whole, by another thread, so read it once for each batch."""
+
+    def __init__(self, settings: Settings, chain: Chain) -> None:
+        self._settings = settings
+        self.published_at: float | None = None
+        try:
+            self._load(chain)
+        except ModelError as error:
+            if chain.data is None:
+                raise
+            raise UserError(f"cannot use the model on {settings.topics.models}: {error}") from None
+
+    def swap(self, chain: Chain) -> None:
+        try:
+            self._load(chain)
+        except (ModelError, RuntimeError) as error:
+            logs.warn("cannot load the new model: the current one serves on", cause=error)
+
+    def _load(self, chain: Chain) -> None:
+        parser = load_parser(self._settings.model, chain.data)
+        version, templates = parser.version, len(parser.catalog.active)
+        self.parser = parser
+        self.published_at = chain.history[-1].published_at if chain.history else None
+        metrics.MODEL.info({"version": version})
+        metrics.TEMPLATES.set(templates)
+        logs.info("serving a model", model=version, templates=templates)
+
+
+@contextmanager
+def serve_models(settings: Settings) -> Iterator[Serving]:
+    """Blocks until the current version is loaded."""
+    with open_models(settings) as topic:
+        serving = Serving(settings, topic.chain)
+        stop = threading.Event()
+        follower = threading.Thread(target=topic.follow, args=(stop, serving.swap), daemon=True)
+        follower.start()
+        try:
+            yield serving
+        finally:
+            stop.set()
+            follower.join(timeout=5)

@@ -1,0 +1,141 @@
+"""The path of a line: read a batch, make its records, write them, and only then commit."""
+
+import asyncio
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import orjson
+
+from nulog_stream import logs, metrics, pipeline
+from nulog_stream.errors import UserError
+from nulog_stream.health import Health, serve
+from nulog_stream.inputs.values import read_values
+from nulog_stream.kafka import clients
+from nulog_stream.kafka.reader import Batch, Reader
+from nulog_stream.kafka.sample_topic import sample_messages
+from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.kafka.writer import Message, Outgoing, Writer
+from nulog_stream.records import dead_letter
+from nulog_stream.retraining import retrain_when_due
+from nulog_stream.sampler import Sampler
+from nulog_stream.serving import Serving, serve_models
+from nulog_stream.settings import Settings
+
+
+class Worker:
+    def __init__(self, settings: Settings, serving: Serving, health: Health) -> None:
+        self._settings = settings
+        self._serving = serving
+        self._health = health
+        self._reader = Reader(settings, before_revoke=self._drain)
+        self._writer = Writer(settings.kafka)
+        self._sampler = Sampler(settings.retrain.interval_seconds)
+        # Heartbeats share the event loop, so the model runs beside it.
+        self._model_thread = ThreadPoolExecutor(1)
+        self._delivery: asyncio.Task[None] | None = None
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set. Raises `UserError` if the last batch could not be finished."""
+        tasks = [asyncio.create_task(self._work(stop))]
+        tasks.append(asyncio.create_task(self._health.keep_beating()))
+        if self._settings.retrain.enabled:
+            tasks.append(asyncio.create_task(retrain_when_due(self._settings, self._serving)))
+        tasks.append(asyncio.create_task(self._limit_drain(stop, tasks[0])))
+        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        await asyncio.gather(*pending, return_exceptions=True)
+        for task in done:
+            task.result()
+
+    async def _limit_drain(self, stop: asyncio.Event, work: "asyncio.Task[None]") -> None:
+        await stop.wait()
+        self._health.ready = False
+        await asyncio.wait([work], timeout=self._settings.kafka.drain_seconds)
+        if self._delivery is not None and not self._delivery.done():
+            raise UserError("stopped before the broker took the last batch: it will be read again")
+
+    async def _work(self, stop: asyncio.Event) -> None:
+        async with self._reader, self._writer:
+            self._health.ready = True
+            logs.info("reading", topic=self._settings.topics.input)
+            while not stop.is_set():
+                if batch := await self._reader.next_batch():
+                    self._delivery = asyncio.create_task(self._deliver(batch))
+                    await self._finished(self._delivery)
+                if self._sampler.due or stop.is_set():
+                    await self._send_sample()
+
+    async def _deliver(self, batch: Batch) -> None:
+        """The one place that orders writes and commits: no offset passes an unwritten record."""
+        started = time.monotonic()
+        loop = asyncio.get_running_loop()
+        with self._health.busy():
+            records, dead = await loop.run_in_executor(self._model_thread, self._convert, batch)
+        made = sum(map(len, records.values())) + len(dead)
+
+        def bury(message: Message, limit: int) -> None:
+            record = orjson.loads(message[1])
+            reason = f"its record is past the output topic's limit of {limit} bytes"
+            dead.append(dead_letter(record["id"], reason, record["message"].encode()))
+
+        await self._writer.write(records, too_large=bury)
+        letters: Outgoing = {(self._settings.topics.dead, 0): [(None, one, ()) for one in dead]}
+        await self._writer.write(letters)
+        await self._reader.commit(batch)
+        messages = sum(map(len, batch.values()))
+        metrics.count_batch(messages, made - len(dead), len(dead), time.monotonic() - started)
+
+    def _convert(self, batch: Batch) -> tuple[Outgoing, list[bytes]]:
+        """Records by output partition, and dead letters. One version serves the whole batch."""
+        parser = self._serving.parser
+        events, origins, dead = read_values(message for part in batch.values() for message in part)
+        parsed = pipeline.enrich(parser, events)
+        self._sampler.offer([event["message"] for event in events], parsed.shapes, parsed.new)
+        metrics.NEW_LINES.inc(parsed.new)
+        by_partition: dict[int, list[Message]] = {partition.partition: [] for partition in batch}
+        for origin, record in zip(origins, pipeline.encode(events), strict=True):
+            by_partition[origin.partition].append((origin.key, record, origin.headers))
+        output = self._settings.topics.output
+        return {(output, number): records for number, records in by_partition.items()}, dead
+
+    async def _send_sample(self) -> None:
+        loop = asyncio.get_running_loop()
+        lines, new_lines = await loop.run_in_executor(self._model_thread, self._sampler.take)
+        if lines or new_lines:
+            messages = sample_messages(lines, new_lines, self._serving.parser.version)
+            outgoing = {(self._settings.topics.sample, 0): messages}
+            await self._writer.write(outgoing)
+
+    async def _drain(self) -> None:
+        """Before partitions move: finish the batch in time, or else drop it uncommitted."""
+        if self._delivery is not None:
+            await asyncio.wait([self._delivery], timeout=self._settings.kafka.drain_seconds)
+            if self._delivery.cancel():
+                logs.warn("a batch was dropped uncommitted: its partitions are moving")
+
+    async def _finished(self, delivery: "asyncio.Task[None]") -> None:
+        try:
+            await asyncio.wait([delivery])
+        finally:
+            delivery.cancel()
+        if not delivery.cancelled():
+            delivery.result()
+
+
+def run(settings: Settings) -> None:
+    """Run a worker until SIGTERM or SIGINT."""
+    ensure_topics(settings)
+    health = Health()
+    with serve(health, settings.http), serve_models(settings) as serving:
+        with clients.explained(settings.kafka):
+            asyncio.run(_until_signalled(settings, serving, health))
+        logs.info("stopped")
+
+
+async def _until_signalled(settings: Settings, serving: Serving, health: Health) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await Worker(settings, serving, health).run(stop)

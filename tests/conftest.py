@@ -1,0 +1,58 @@
+import os
+from itertools import islice
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from harness import Deployment
+from nulog_stream.broker import local_broker, missing_requirement
+from nulog_stream.demo_logs import demo_lines
+
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("NULOG_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def base():
+    from nulog_model import Parser
+
+    return Parser("cpu")
+
+
+@pytest.fixture(scope="session")
+def trained():
+    from nulog_model import Parser
+
+    return Parser("cpu").fit(islice(demo_lines(), 3000))
+
+
+@pytest.fixture(scope="session")
+def java():
+    if reason := missing_requirement():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def broker(java):
+    with local_broker() as running:
+        yield running
+
+
+@pytest.fixture
+def deployment(broker, tmp_path):
+    with Deployment(broker.address, tmp_path) as made:
+        yield made

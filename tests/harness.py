@@ -1,0 +1,217 @@
+"""Real workers on a real broker, and the checks that every record must pass."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+import uuid
+from contextlib import ExitStack
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import jsonschema
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from nulog_stream.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+NULOG = [sys.executable, "-m", "nulog_stream"]
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
+
+
+def squeeze(text):
+    return " ".join(text.split())
+
+
+def rebuilt(template, params):
+    first, *pieces = template.split("<*>")
+    return squeeze(first + "".join(a + b for a, b in zip(params, pieces, strict=True)))
+
+
+@cache
+def _validator(name):
+    schema = json.loads((files("nulog_stream") / "schemas" / f"{name}.json").read_text())
+    # Subscribers must allow new keys, but our own output may hold none that is undocumented.
+    return jsonschema.Draft202012Validator(schema | {"additionalProperties": False})
+
+
+def check_schema(name, message):
+    _validator(name).validate(message)
+
+
+def check_record(record):
+    check_schema("record", record)
+    assert rebuilt(record["template"], record["params"]) == squeeze(record["message"])
+    assert record["template"] == squeeze(record["template"])
+    assert record["template_id"] == hashlib.sha256(record["template"].encode()).hexdigest()[:16]
+    assert len(record["param_names"]) == len(record["params"])
+
+
+def nulog(*arguments, env=None, stdin=b""):
+    command = [*NULOG, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}))
+
+
+def only_error(done):
+    """The one line of a command that failed cleanly."""
+    assert done.returncode == 1, done.stderr
+    (line,) = done.stderr.decode().splitlines()
+    return line
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
+
+
+def numbered(number):
+    return f"order {number} was shipped to depot {number % 7}".encode()
+
+
+def number_of(record):
+    return int(record["message"].split()[1])
+
+
+class Worker:
+    def __init__(self, env, log):
+        self._log = log
+        with log.open("wb") as stderr:
+            self.process = subprocess.Popen([*NULOG, "run"], env=os.environ | env, stderr=stderr)
+
+    def logged(self, start):
+        text = self._log.read_text()
+        entries = [json.loads(line) for line in text.splitlines(True) if line.endswith("}\n")]
+        return [entry for entry in entries if entry["message"].startswith(start)]
+
+    def wait_for(self, start, count=1):
+        until(lambda: len(self.logged(start)) >= count or self.process.poll() is not None)
+        assert len(self.logged(start)) >= count, self.output
+        return self.logged(start)[count - 1]
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        port = self.wait_for("serving probes")["port"]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(f"http://127.0.0.1:{port}{path}") as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, ""
+
+    def metric(self, name):
+        lines = self.get("/metrics")[1].splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.output
+
+
+class Reading:
+    """A topic read from its start with kafka-python."""
+
+    def __init__(self, consumer, topic):
+        self._consumer = consumer
+        until(lambda: consumer.partitions_for_topic(topic))
+        self._partitions = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+        consumer.assign(self._partitions)
+        self.messages, self.values = [], []
+
+    def poll(self):
+        for messages in self._consumer.poll(timeout_ms=100, max_records=20_000).values():
+            self.messages += messages
+            self.values += [json.loads(message.value or "null") for message in messages]
+        return self.values
+
+    def wait_for(self, count):
+        until(lambda: len(self.poll()) >= count)
+        return self.values
+
+    def to_end(self):
+        ends = self._consumer.end_offsets(self._partitions)
+        while any((self._consumer.position(p) or 0) < end for p, end in ends.items()):
+            self.poll()
+        return self.values
+
+
+class Deployment(ExitStack):
+    """One pipeline, with topics of its own."""
+
+    def __init__(self, address, folder, partitions=3, client=None, env=None):
+        super().__init__()
+        self.partitions = partitions
+        self._folder = folder
+        self._client = {"bootstrap_servers": address, "reconnect_backoff_max_ms": 500} | (
+            client or {}
+        )
+        name = uuid.uuid4().hex[:8]
+        topics = {"input": f"raw-{name}", "output": f"parsed-{name}"}
+        self.settings = Settings(kafka={"bootstrap_servers": address}, topics=topics)
+        self.topics = self.settings.topics
+        self.env = {
+            "NULOG_KAFKA__BOOTSTRAP_SERVERS": address,
+            "NULOG_KAFKA__TAKEOVER_SECONDS": "6",
+            "NULOG_TOPICS__INPUT": self.topics.input,
+            "NULOG_TOPICS__OUTPUT": self.topics.output,
+            "NULOG_MODEL__DEVICE": "cpu",
+            "NULOG_HTTP__PORT": "0",
+        } | (env or {})
+        self.admin = self.enter_context(KafkaAdminClient(**self._client))
+        self.create(self.topics.input, partitions)
+
+    def create(self, topic, partitions, configs=None):
+        options = {"num_partitions": partitions, "configs": configs or {}}
+        self.admin.create_topics({topic: options}, wait_for_metadata=True)
+
+    def configure(self, topic, configs):
+        self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, topic, configs)])
+
+    def configuration(self, topic):
+        described = self.admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
+        return {key: entry["value"] for key, entry in described["topic"][topic].items()}
+
+    def start(self, **settings):
+        """`retrain__enabled=True` sets retrain.enabled, which is otherwise off."""
+        settings = {"retrain__enabled": False} | settings
+        env = self.env | {f"NULOG_{key.upper()}": str(value) for key, value in settings.items()}
+        worker = Worker(env, self._folder / f"worker-{uuid.uuid4().hex[:4]}.log")
+        self.callback(worker.process.wait)
+        self.callback(worker.process.kill)
+        return worker
+
+    def producer(self, **options):
+        return KafkaProducer(**self._client, **{"linger_ms": 10, "batch_size": 1 << 17} | options)
+
+    def send(self, values, **options):
+        """Round the partitions, in order."""
+        with self.producer(**options) as producer:
+            futures = [
+                producer.send(self.topics.input, value, key=b"k", partition=at % self.partitions)
+                for at, value in enumerate(values)
+            ]
+            producer.flush()
+            for future in futures:
+                future.get()
+
+    def read(self, topic=None):
+        consumer = KafkaConsumer(**self._client, auto_offset_reset="earliest")
+        return Reading(self.enter_context(consumer), topic or self.topics.output)
+
+    def committed(self):
+        group = self.settings.kafka.group_id
+        offsets = self.admin.list_group_offsets(group)[group].values()
+        return sum(max(position.offset, 0) for position in offsets)
