@@ -33,5 +33,6 @@ $(BIN)/uv:
 
 # uv links packages from its cache, so PyTorch is downloaded once for each machine.
 $(READY): $(BIN)/uv pyproject.toml requirements.lock
-	$(BIN)/uv pip install --python $(BIN)/python --requirements requirements.lock --editable .
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode \
+		--requirements requirements.lock --editable .
 	touch $@

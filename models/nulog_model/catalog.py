@@ -1,7 +1,7 @@
 """The templates that a model version knows, and which of them a shape belongs to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,7 +54,12 @@ class Catalog:
             self._by_rarest_word[rarest].append(entry)
 
     def find(self, words: Sequence[str], values: Sequence[bool]) -> tuple[Entry, Spans] | None:
-        """The most specific template that fits. Any slot takes the words marked in `values`."""
+        return next(self.fitting(words, values), None)
+
+    def fitting(
+        self, words: Sequence[str], values: Sequence[bool]
+    ) -> Iterator[tuple[Entry, Spans]]:
+        """The templates that fit, most specific first. Any slot takes the words in `values`."""
         present = {"", *words}
         candidates = [
             entry
@@ -65,5 +70,4 @@ class Catalog:
         candidates.sort(key=lambda e: (-len(e.constants), -len(e.pattern), e.template.id))
         for entry in candidates:
             if (spans := match(entry.pattern, words, values, self.key)) is not None:
-                return entry, spans
-        return None
+                yield entry, spans

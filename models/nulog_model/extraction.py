@@ -38,6 +38,10 @@ def draft(words: Sequence[str], scores: Sequence[float]) -> tuple[Pattern, Spans
             spans.append((start, end))
         else:
             pattern.append(words[start])
+        # Brackets that stand alone and empty hold an empty value.
+        if "".join(words[start : end + 1]) in (" ()", " []"):
+            pattern.append(Slot(spaced=False))
+            spans.append((end, end))
     return tuple(pattern), spans
 
 
@@ -80,7 +84,7 @@ def _constant(column: Sequence[Filler]) -> str | None:
 
 
 def _places(words: Sequence[str], values: Sequence[bool]) -> Spans:
-    """One span for each constant word and each value. A name, date or list is one value."""
+    """One span for each constant word and each value. A name, list or host:port is one value."""
     places: Spans = []
     for at, word in enumerate(words):
         if not (values[at] and places):
@@ -89,6 +93,8 @@ def _places(words: Sequence[str], values: Sequence[bool]) -> Spans:
         start = places[-1][0]
         in_list = len(places) > 2 and words[at - 1] == "," and values[at - 2]
         if in_list and words[places[-2][0] - 1].endswith("["):
+            places[-2:] = [(places[-2][0], at + 1)]
+        elif word[0] != " " and words[at - 1] == ":" and at > 1 and values[at - 2]:
             places[-2:] = [(places[-2][0], at + 1)]
         elif values[start] and any(text[1:].isalpha() for text in (*words[start:at], word)):
             places[-1] = (start, at + 1)

@@ -18,7 +18,12 @@ _BATCH_LINES = 32
 _BATCHES_SORTED_TOGETHER = 10
 _PASSES = 16
 _FEWEST_STEPS, _MOST_STEPS = 30, 200
-_LEARNING_RATE = 1e-3
+_ENCODER_RATE = 1e-3
+# The generator has the stream's whole vocabulary to learn, in few steps.
+_GENERATOR_RATE = 2e-2
+# Masks go where the parser will ask: on the words that the head is unsure of.
+_DOUBTFUL_SHARE, _OTHER_SHARE = 0.4, 0.05
+_DOUBTFUL_LOGIT = 4
 _TAGGING_WEIGHT = 5
 
 
@@ -36,7 +41,12 @@ def finetune(
     """
     network = copy.deepcopy(base.network)
     steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
-    optimizer = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
+    encoder = [value for name, value in network.named_parameters() if "generator" not in name]
+    groups = [
+        {"params": encoder, "lr": _ENCODER_RATE},
+        {"params": network.generator.parameters(), "lr": _GENERATOR_RATE},
+    ]
+    optimizer = torch.optim.Adam(groups, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / 10, 1 - step / steps)
     )
@@ -45,8 +55,9 @@ def finetune(
         rows = [base.featurizer.rows(shapes[at][:WINDOW]) for at in batch]
         features, classes = stack(rows, network.device)
         logits = [torch.tensor([0.0, *opinions[at].logits[:WINDOW]]) for at in batch]
-        targets = pad_sequence(logits, batch_first=True).sigmoid().to(network.device)
-        naming, tagging = losses(network, features, classes, targets, masks)
+        priors = pad_sequence(logits, batch_first=True).to(network.device)
+        share = torch.where(priors.abs() < _DOUBTFUL_LOGIT, _DOUBTFUL_SHARE, _OTHER_SHARE)
+        naming, tagging = losses(network, features, classes, priors.sigmoid(), masks, share)
         optimizer.zero_grad()
         torch.autograd.backward(naming + _TAGGING_WEIGHT * tagging)
         optimizer.step()

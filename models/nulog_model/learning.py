@@ -11,8 +11,8 @@ from nulog_model.decision import Decision, decide, parameter_bytes
 from nulog_model.extraction import Evidence
 from nulog_model.finetuning import Progress, finetune
 from nulog_model.judge import Judge
-from nulog_model.merging import group_shapes
-from nulog_model.pattern import Pattern, Slot, fingerprint, slots_of
+from nulog_model.merging import find_events
+from nulog_model.pattern import Pattern, Slot, slots_of, with_words
 from nulog_model.sample import Sample
 from nulog_model.shape import NUMBER, Folded, shape_text
 from nulog_model.tokenizer import Token, is_plain_value, is_word, tokenize, words_of
@@ -20,7 +20,6 @@ from nulog_model.value_types import UNTYPED, common_type
 
 MAX_TEMPLATES = 50_000
 _TYPED_LINES = 64
-_MOST_KNOWN_WORDS = 256
 
 
 def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
@@ -54,18 +53,19 @@ def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: byte
         if decision.entry is not None:
             known.add(id(shape))
             entry = entries[decision.template.id]
-            entries[decision.template.id] = _with_words(entry, shape.words, decision, key)
+            pattern = with_words(entry.pattern, shape.words, decision.spans, key)
+            entries[decision.template.id] = replace(entry, pattern=pattern)
     if len(known) == len(evidence):
         return Catalog(entries.values(), key, generation)
 
     active = [entries[entry.template.id] for entry in old.active]
     stand_ins = _stand_ins(active, base)
     former = {id(shape): entry for shape, entry in zip(stand_ins, active, strict=True)}
-    for group in group_shapes([*evidence, *stand_ins]):
-        members = [id(shape) for shape, _ in group.members]
+    for pattern, grouped in find_events([*evidence, *stand_ins], key):
+        members = list(map(id, grouped))
         if all(member in known or member in former for member in members):
             continue
-        entry = Entry(group.pattern(key), generation)
+        entry = Entry(pattern, generation)
         for replaced in (former[member] for member in members if member in former):
             entries[replaced.template.id] = replace(replaced, replaced_by=entry.template.id)
         twin = entries.get(entry.template.id)
@@ -92,20 +92,6 @@ def _stand_ins(entries: Sequence[Entry], base: Judge) -> list[Evidence]:
         scores = [1.0 if at in slots else -1e6 for at in range(len(words))]
         stand_ins.append(Evidence(words, opinion.logits, scores, slots))
     return stand_ins
-
-
-def _with_words(entry: Entry, words: Sequence[str], decision: Decision, key: bytes) -> Entry:
-    """Note the words that the network let into the slots, so that the next one need not agree."""
-    spans = iter(decision.spans)
-    pattern = list(entry.pattern)
-    for at, slot in enumerate(pattern):
-        if isinstance(slot, Slot):
-            start, end = next(spans)
-            if end - start > slot.open_to and len(slot.known) < _MOST_KNOWN_WORDS:
-                seen = (word.lstrip(" ") for word in words[start:end] if is_word(word))
-                hashes = {fingerprint(word, key) for word in seen if not is_plain_value(word)}
-                pattern[at] = replace(slot, known=slot.known | hashes)
-    return entry if tuple(pattern) == entry.pattern else replace(entry, pattern=tuple(pattern))
 
 
 def _united(pattern: Pattern, twin: Pattern) -> Pattern:

@@ -12,8 +12,9 @@ from itertools import accumulate
 from math import inf, log
 from statistics import fmean
 
+from nulog_model.catalog import PLAUSIBLE_VALUE, Catalog, Entry
 from nulog_model.extraction import Evidence, Filler, generalise
-from nulog_model.pattern import SEPARATORS, Pattern, Slot
+from nulog_model.pattern import SEPARATORS, Pattern, Slot, Spans, with_words
 from nulog_model.tokenizer import is_word
 
 VALUE = "<*>"
@@ -24,6 +25,8 @@ _VALUE_COUNTS_AS = 2
 _MOST_COUNTED = 10
 _PER_VARIANT = 2.0
 _ROUNDS = 4
+_FEW_VARIANTS = 5
+_PER_FURTHER_VARIANT = 0.1
 
 Outline = tuple[str, ...]
 
@@ -57,14 +60,50 @@ class Group:
 Variant = tuple[Group, int, int]
 
 
-def group_shapes(shapes: Sequence[Evidence]) -> list[Group]:
+def find_events(shapes: Sequence[Evidence], key: bytes) -> list[tuple[Pattern, list[Evidence]]]:
+    """Each event's pattern and shapes."""
     groups = _unite([_group_of(shape) for shape in shapes])
     for _ in range(_ROUNDS):
         before = len(groups)
         groups = _merge_variants(groups)
         if len(groups) == before:
             break
-    return groups
+    return _absorb([(g.pattern(key), [shape for shape, _ in g.members]) for g in groups], key)
+
+
+def _absorb(
+    events: Sequence[tuple[Pattern, list[Evidence]]], key: bytes
+) -> list[tuple[Pattern, list[Evidence]]]:
+    """Fold each event into a more general one that takes all its shapes as they are.
+
+    This finds the strays that differ from their event in several places at once.
+    """
+    entries = [Entry(pattern, 0) for pattern, _ in events]
+    catalog = Catalog(entries, key)
+    kept: dict[int, tuple[Pattern, list[Evidence]]] = {}
+    general_first = sorted(zip(entries, events, strict=True), key=lambda e: len(e[0].constants))
+    for entry, (pattern, shapes) in general_first:
+        fits: list[dict[int, Spans]] = []
+        for shape in shapes:
+            values = [logit > PLAUSIBLE_VALUE for logit in shape.logits]
+            fitting = catalog.fitting(shape.words, values)
+            hosts = fits[-1] if fits else kept
+            fits.append({id(e): spans for e, spans in fitting if id(e) in hosts and _has_words(e)})
+            if not fits[-1] or shape.slots:
+                kept[id(entry)] = pattern, shapes
+                break
+        else:
+            host = next(iter(fits[-1]))
+            pattern, members = kept[host]
+            for shape, fit in zip(shapes, fits, strict=True):
+                pattern = with_words(pattern, shape.words, fit[host], key)
+            members += shapes
+            kept[host] = pattern, members
+    return list(kept.values())
+
+
+def _has_words(entry: Entry) -> bool:
+    return any(map(is_word, entry.constants))
 
 
 def _group_of(shape: Evidence) -> Group:
@@ -142,12 +181,14 @@ def _chain(state: int, element: str) -> int:
 def _regions(outline: Outline) -> Iterator[tuple[int, int]]:
     """The stretches that could be one value: a few words, with their brackets closed."""
     for start in range(len(outline)):
+        if outline[start].lstrip(" ") in SEPARATORS:
+            continue
         words = 0
         for end in range(start + 1, min(start + 3 * _LONGEST_REGION, len(outline)) + 1):
             words += is_word(outline[end - 1])
             if words > _LONGEST_REGION:
                 break
-            if words and _balanced(outline[start:end]):
+            if words and outline[end - 1] not in SEPARATORS and _balanced(outline[start:end]):
                 yield start, end
 
 
@@ -183,7 +224,9 @@ def _alike(variants: Sequence[Variant]) -> list[Variant]:
     # Where some lines plainly have a value, a word in the same place is likelier to be one too.
     others = _VALUE_COUNTS_AS + min(len(held), _MOST_COUNTED) if held else 0
     for count in range(len(ranked), 1, -1):
-        if likelihoods[ranked[count - 1]] + _PER_VARIANT * log(count - 1 + others) > _MERGE_ABOVE:
+        support = _PER_VARIANT * log(count - 1 + others)
+        support += _PER_FURTHER_VARIANT * max(count - _FEW_VARIANTS, 0) * min(shared, 6)
+        if likelihoods[ranked[count - 1]] + support > _MERGE_ABOVE:
             return [variants[at] for at in ranked[:count]]
     return []
 

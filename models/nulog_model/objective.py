@@ -7,20 +7,25 @@ from torch.nn import functional
 from nulog_model.features import CLS, PAD, masked
 from nulog_model.network import Network
 
-_CHOSEN_SHARE = 0.15
+CHOSEN_SHARE = 0.15
 
 
 def losses(
-    network: Network, features: Tensor, classes: Tensor, targets: Tensor, random: torch.Generator
+    network: Network,
+    features: Tensor,
+    classes: Tensor,
+    targets: Tensor,
+    random: torch.Generator,
+    share: Tensor | float = CHOSEN_SHARE,
 ) -> tuple[Tensor, Tensor]:
     """The masked-token loss and the parameter head's loss on one batch.
 
-    As in BERT, 15% of tokens are chosen; of those 80% become [MASK], 10% another token and 10%
+    As in BERT, a `share` of tokens is chosen; of those 80% become [MASK], 10% another token and 10%
     stay. `targets` [lines, tokens] is each token's probability of being a parameter. `random`
     lives on the CPU, so that a seed draws the same masks for every device.
     """
     real = (features[..., 0] != PAD) & (features[..., 0] != CLS)
-    draw = torch.rand(real.shape, generator=random).to(real.device) / _CHOSEN_SHARE
+    draw = torch.rand(real.shape, generator=random).to(real.device) / share
     chosen = real & (draw < 1)
     swapped = chosen & (draw >= 0.9)
     corrupted = masked(features, chosen & (draw < 0.8))

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nulog_model.shape import shape_bytes
-from nulog_model.tokenizer import WILDCARD, is_word
+from nulog_model.tokenizer import WILDCARD, is_plain_value, is_word
 
 # The marks that stand between the items of a list, or the parts of one value.
-SEPARATORS = frozenset(",;:|#/-.") | {"::"}
+SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}
+_MOST_KNOWN_WORDS = 256
 
 # The words that each slot takes, as (first, past the last).
 Spans = list[tuple[int, int]]
@@ -53,6 +54,20 @@ def text_of(pattern: Iterable[str | Slot]) -> str:
 
 def slots_of(pattern: Pattern) -> list[Slot]:
     return [element for element in pattern if isinstance(element, Slot)]
+
+
+def with_words(pattern: Pattern, words: Sequence[str], spans: Spans, key: bytes) -> Pattern:
+    """Note the words that the network let into the slots, so that the next one need not agree."""
+    remaining = iter(spans)
+    noted = list(pattern)
+    for at, slot in enumerate(pattern):
+        if isinstance(slot, Slot):
+            start, end = next(remaining)
+            if end - start > slot.open_to and len(slot.known) < _MOST_KNOWN_WORDS:
+                seen = (word.lstrip(" ") for word in words[start:end] if is_word(word))
+                hashes = {fingerprint(word, key) for word in seen if not is_plain_value(word)}
+                noted[at] = replace(slot, known=slot.known | hashes)
+    return tuple(noted)
 
 
 def match(

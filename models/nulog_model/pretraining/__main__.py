@@ -14,7 +14,7 @@ def main() -> None:
     command = argparse.ArgumentParser(prog="python -m nulog_model.pretraining", description=__doc__)
     command.add_argument("output", type=Path, help="where to write the model")
     command.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "nulog-pretraining")
-    command.add_argument("--steps", type=int, default=16_000)
+    command.add_argument("--steps", type=int, default=12_000)
     command.add_argument("--seed", type=int, default=0)
     options = command.parse_args()
     judge = pretrain(harvest(options.cache), options.steps, options.seed)

@@ -19,7 +19,7 @@ Segments = list[tuple[str, float]]
 # low label leaves it constant, unless the stream shows many such words in its place.
 _CHOICE = 0.12
 _CHOICES = {"state", "word", "identifier", "method", "nothing", "qualified_state", "error"}
-# A bare word where a name was expected could be either.
+# A bare word that nothing announces as a name could be either.
 _BARE_NAME = 0.4
 
 # The kinds of value that follow a word. Each is a method of `Values`.
@@ -38,8 +38,8 @@ _KINDS_BY_CUES = {
     " uptime latency",
     "size integer": "size memory free used total capacity",
     "token token integer name": "id uuid session key token hash request transaction job container",
-    "package package name instance": "class package service bundle app application bean plugin",
-    "name name title": "process program command name group queue table database module thread",
+    "package package name program instance": "class package service bundle app application bean plugin",
+    "name name program program title": "process pid program name group queue table database module thread driver daemon",
     "url path": "url uri endpoint",
     "version": "version release",
     "hardware_address": "mac bssid sta hwaddr",
@@ -121,9 +121,11 @@ class LineMaker:
                 text += self._random.choice([" ", ", ", ": "]) + self._fields()
             elif roll < 0.36:
                 text += self._random.choice([": ", ". ", ", ", " - "]) + self._format()
-            elif roll < 0.38:
-                text = _WORD.sub(lambda _: self._values.foreign(), text)
+            elif roll < 0.375:
+                text = self._random.choice(["{} for {} ", "{} {} "]).format(text, self._cue()) + ANY
             elif roll < 0.39:
+                text = _WORD.sub(lambda _: self._values.foreign(), text)
+            elif roll < 0.40:
                 text = " ".join(text.split()[: self._random.randint(1, 2)])
         return self._fill(text)
 
@@ -133,6 +135,9 @@ class LineMaker:
 
     def _name(self) -> str:
         return self._random.choice(self._random.choice(self._names))
+
+    def _cue(self) -> str:
+        return self._random.choice(self._random.choice([*_KINDS_BY_CUES.values()]).split()[:3])
 
     def _origin(self) -> str:
         """The function or class that programs write before a message. It is constant."""
@@ -169,7 +174,7 @@ class LineMaker:
             elif constant := self._constant_in_disguise(text, number, before, after):
                 segments.append((constant, 0.02))
             else:
-                segments.append(self._labelled_value(before))
+                segments.append(self._labelled_value(" ".join(constants[: number + 1])))
             segments.append((after, 0.0))
         return segments
 
@@ -185,14 +190,16 @@ class LineMaker:
         return None
 
     def _labelled_value(self, before: str) -> tuple[str, float]:
-        kind = self._values.one_of(self._kinds(before))
+        cued = self._cued_kinds(before)
+        in_field = before.rstrip().endswith(tuple("=:("))
+        kind = self._values.one_of(cued or (_KIND_OF_FIELD if in_field else _ANY_KIND))
         value = self._value(kind)
         if before.rstrip(" \"'").endswith("="):
             return value, 1.0
         if kind in _CHOICES:
             return value, _CHOICE
         is_bare = kind in ("name", "title") and value.replace(" ", "").isalpha()
-        return value, _BARE_NAME if is_bare else 1.0
+        return value, _BARE_NAME if is_bare and not cued else 1.0
 
     def _jargon(self, text: str) -> str:
         """Every system has words of its own. One takes the place of a constant word."""
@@ -204,11 +211,9 @@ class LineMaker:
         jargon = self._random.choice([self._name(), self._name(), coined, coined[:4].upper()])
         return text[: word.start()] + jargon + text[word.end() :]
 
-    def _kinds(self, before: str) -> str:
-        cue = pieces_of(before[-24:])[-1:]
-        if cue and cue[0] in _KINDS_AFTER and self._random.random() < 0.8:
-            return _KINDS_AFTER[cue[0]]
-        return _KIND_OF_FIELD if before.rstrip().endswith(tuple("=:(")) else _ANY_KIND
+    def _cued_kinds(self, before: str) -> str | None:
+        cue = "".join(pieces_of(before[-24:])[-1:])
+        return _KINDS_AFTER.get(cue) if self._random.random() < 0.85 else None
 
     def _value(self, kind: str) -> str:
         value: str = getattr(self._values, kind)()

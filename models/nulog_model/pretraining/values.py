@@ -75,10 +75,14 @@ class Values:
                 self.coined,
                 self.coined,
                 self.name,
+                self.word,
                 lambda: self.one_of(_ACCOUNTS),
                 self.title,
             ]
         )()
+
+    def program(self) -> str:
+        return self._part() + self._random.choice(["", "", "", "d", "ctl"])
 
     def title(self) -> str:
         return " ".join(self._some(self._part, 1, 3)).title()
