@@ -14,7 +14,7 @@ kafka:
   drain_seconds: 20
 
 topics:
-  # Raw log lines. It must exist; the worker creates the others.
+  # Raw log lines: one topic, or several with commas. They must exist; the others are created.
   input: raw-logs
   # One record for each event.
   output: parsed-logs
@@ -26,6 +26,24 @@ topics:
   sample: ''
   # Model versions. Empty means <output>-models.
   models: ''
+
+input:
+  # auto; message, for bare messages; or a layout such as "<Date> <Time> <Level>: <Content>".
+  format: auto
+  # The key of the message in JSON and logfmt, tried before the usual ones. Dots nest.
+  message_field: ''
+  # The same for single services, by their names.
+  message_fields: {}
+  # The key of the time, tried before the usual ones.
+  time_field: ''
+  # The key of the service's name, tried before the usual ones.
+  service_field: ''
+  # The service of lines that name none.
+  service: ''
+  # The zone of times that state none, such as Europe/Paris.
+  timezone: UTC
+  # How to read a date such as 01/02/03. Empty reads only those that can mean one day.
+  date_order: ''
 
 batch:
   # A batch goes out when it has this many messages.

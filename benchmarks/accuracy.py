@@ -8,8 +8,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from labelled import DATA, read_suite
 
+from labelled import DATA, read_suite
 from nulog_model import Parser, judge, learning, merging
 from nulog_model.bundle import Bundle
 from nulog_model.extraction import draft
@@ -51,7 +51,7 @@ def without_any_model():
             return judge.CERTAIN
         return merging.PLAUSIBLE_VALUE if is_word(word) else -judge.CERTAIN
 
-    def opinions(_, shapes):
+    def opinions(_, shapes, priors=None):
         return [judge.Opinion([*map(logit, words)], [0.0] * len(words)) for words in shapes]
 
     return [patch.object(judge.Judge, "opinions", opinions), *without_masked_prediction()]

@@ -9,10 +9,10 @@ from collections import Counter
 from statistics import fmean
 
 import torch
-from labelled import DATA, read_suite
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from labelled import DATA, read_suite
 from nulog_model.features import CLS, MASK, PAD
 from nulog_model.network import Architecture, Network
 from nulog_stream.evaluation import evaluate
@@ -21,7 +21,7 @@ BRACKETS = r"""[:()"{}@$\[\];|]"""
 DOTTED = r"(?:[\w-]+\.){2,}[\w-]+"
 # Set: k, epochs, and where it splits besides white space.
 SETS = {
-    "HDFS": (15, 5, ":|blk_"),
+    "HDFS": (15, 5, r":|(?<=\s)blk_"),
     "Spark": (50, 3, rf"\d+\sB|\d+\sKB|(?:\d+\.){{3}}\d+|{DOTTED}"),
     "OpenStack": (5, 6, BRACKETS),
     "BGL": (50, 3, r"[:()=,|]|core\.|\.{2,}"),
@@ -46,9 +46,12 @@ def encode_with_each_masked(network, ids):
     lines, tokens = ids.shape
     places = torch.arange(tokens)
 
+    def drop(values):
+        return functional.dropout(values, DROPOUT, network.training)
+
     def project(ids):
         embedded = functional.embedding(ids, network.embedding.weight) + network.position(places)
-        hidden = functional.dropout(network.embedding_norm(embedded), DROPOUT, network.training)
+        hidden = drop(network.embedding_norm(embedded))
         projected = layer.query_key_value(layer.attention_norm(hidden))
         return hidden, *projected.view(len(ids), tokens, 3, layer.heads, -1).permute(2, 0, 3, 1, 4)
 
@@ -59,12 +62,12 @@ def encode_with_each_masked(network, ids):
     bias = bias.masked_fill((ids == PAD)[:, None, None], -torch.inf)
     own = torch.eye(tokens, dtype=torch.bool)
     # [lines, heads, masked place, token]
-    weights = (torch.where(own, query @ mask_key.mT, query @ key.mT) + bias).softmax(-1)
+    weights = drop((torch.where(own, query @ mask_key.mT, query @ key.mT) + bias).softmax(-1))
     attended = weights @ value + weights.diagonal(0, -2, -1)[..., None] * (mask_value - value)
     real = ids > MASK
     attended = attended.transpose(1, 2).reshape(lines, tokens, -1)[real]
-    hidden = hidden[:, :1].expand(-1, tokens, -1)[real] + layer.attention_out(attended)
-    change = functional.dropout(layer.feed_forward(hidden), DROPOUT, network.training)
+    hidden = hidden[:, :1].expand(-1, tokens, -1)[real] + drop(layer.attention_out(attended))
+    change = drop(layer.feed_forward[3](drop(layer.feed_forward[:3](hidden))))
     return network.final_norm(hidden + change)
 
 

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -53,6 +54,16 @@ def check_record(record):
     assert record["template"] == squeeze(record["template"])
     assert record["template_id"] == hashlib.sha256(record["template"].encode()).hexdigest()[:16]
     assert len(record["param_names"]) == len(record["params"])
+
+
+def as_messages(values):
+    """Values as the consumer hands them over, received at 2026-03-01T10:15:02.480Z."""
+    texts = [json.dumps(value) if isinstance(value, dict) else value for value in values]
+    encoded = [text.encode() if isinstance(text, str) else text for text in texts]
+    return [
+        SimpleNamespace(topic="t", partition=0, offset=at, timestamp=1772360102480, value=value)
+        for at, value in enumerate(encoded)
+    ]
 
 
 def nulog(*arguments, env=None, stdin=b""):

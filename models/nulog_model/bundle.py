@@ -30,6 +30,8 @@ class Bundle:
     judge: Judge
     catalog: Catalog
     pins: tuple[str, ...] = ()
+    # Header layouts. They are learned and applied before the model, which only keeps them.
+    layouts: tuple[tuple[str, ...], ...] = ()
 
     @cached_property
     def version(self) -> str:
@@ -59,7 +61,8 @@ class Bundle:
         featurizer = Featurizer(manifest["lexicon"], architecture.buckets, architecture.classes)
         entries = map(_read_entry, manifest["templates"])
         catalog = Catalog(entries, bytes.fromhex(manifest["key"]), manifest["generation"])
-        return cls(Judge(network.to(device), featurizer), catalog, tuple(manifest["pins"]))
+        pins, layouts = tuple(manifest["pins"]), tuple(map(tuple, manifest["layouts"]))
+        return cls(Judge(network.to(device), featurizer), catalog, pins, layouts)
 
     @classmethod
     def base(cls, device: torch.device) -> "Bundle":
@@ -77,6 +80,7 @@ class Bundle:
             "generation": self.catalog.generation,
             "templates": [_write_entry(entry) for entry in self.catalog.entries],
             "pins": self.pins,
+            "layouts": self.layouts,
         }
         weights = {name: value.half().cpu() for name, value in network.state_dict().items()}
         return {**weights, "manifest": _as_tensor(json.dumps(manifest).encode())}

@@ -47,7 +47,7 @@ def draft(words: Sequence[str], scores: Sequence[float]) -> tuple[Pattern, Spans
 
 def generalise(fillers: Sequence[Filler], key: bytes) -> list[str | Slot]:
     """The constants and slots that cover all that the lines of an event have in one place."""
-    fillers = list(fillers)
+    whole = fillers
     head: list[str | Slot] = []
     tail: list[str | Slot] = []
     while word := _constant([(shape, start, min(start + 1, end)) for shape, start, end in fillers]):
@@ -62,7 +62,10 @@ def generalise(fillers: Sequence[Filler], key: bytes) -> list[str | Slot]:
         for shape, start, end in fillers
     }
     if len(layouts) > 1:
-        return [*head, _slot(fillers, key), *tail]
+        # A closing quote or bracket stays with the value that holds the opening one.
+        if all(is_balanced(shape.words[start:end]) for shape, start, end in fillers):
+            return [*head, _slot(fillers, key), *tail]
+        return [_slot(whole, key)]
 
     def part(first: int, last: int) -> list[Filler]:
         return [(shape, start + first, start + last) for shape, start, _ in fillers]
@@ -75,6 +78,14 @@ def generalise(fillers: Sequence[Filler], key: bytes) -> list[str | Slot]:
     return head + tail
 
 
+def is_balanced(words: Sequence[str]) -> bool:
+    text = "".join(words)
+    return text.count('"') % 2 == 0 and all(
+        text.count(opening) == text.count(closing) and text.find(opening) <= text.find(closing)
+        for opening, closing in ("()", "[]", "{}")
+    )
+
+
 def _constant(column: Sequence[Filler]) -> str | None:
     """The one word that all have here, unless the network takes it for a value all the same."""
     words = {shape.words[start] if end > start else None for shape, start, end in column}
@@ -84,17 +95,16 @@ def _constant(column: Sequence[Filler]) -> str | None:
 
 
 def _places(words: Sequence[str], values: Sequence[bool]) -> Spans:
-    """One span for each constant word and each value. A name, list or host:port is one value."""
+    """One span for each constant and each value. A name, list or host:port is one value."""
     places: Spans = []
     for at, word in enumerate(words):
         if not (values[at] and places):
             places.append((at, at + 1))
             continue
         start = places[-1][0]
-        in_list = len(places) > 2 and words[at - 1] == "," and values[at - 2]
-        if in_list and words[places[-2][0] - 1].endswith("["):
-            places[-2:] = [(places[-2][0], at + 1)]
-        elif word[0] != " " and words[at - 1] == ":" and at > 1 and values[at - 2]:
+        mark = words[at - 1] if at > 1 and values[at - 2] and not values[at - 1] else ""
+        in_list = mark == "," and len(places) > 2 and words[places[-2][0] - 1].endswith("[")
+        if in_list or (mark == ":" and word[0] != " "):
             places[-2:] = [(places[-2][0], at + 1)]
         elif values[start] and any(text[1:].isalpha() for text in (*words[start:at], word)):
             places[-1] = (start, at + 1)

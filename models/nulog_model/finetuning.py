@@ -7,8 +7,9 @@ from random import Random
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from nulog_model.device import shrinking
 from nulog_model.features import stack
-from nulog_model.judge import WINDOW, Judge, Opinion
+from nulog_model.judge import PREDICTION_WEIGHT, WINDOW, Judge, Opinion
 from nulog_model.objective import losses
 
 # Called with the steps done and the steps in all.
@@ -24,6 +25,8 @@ _GENERATOR_RATE = 2e-2
 # Masks go where the parser will ask: on the words that the head is unsure of.
 _DOUBTFUL_SHARE, _OTHER_SHARE = 0.4, 0.05
 _DOUBTFUL_LOGIT = 4
+# A shape that holds a word which masked prediction will decide is drawn more often.
+_DECISIVE_WEIGHT = 5
 _TAGGING_WEIGHT = 5
 
 
@@ -51,15 +54,24 @@ def finetune(
         optimizer, lambda step: min((step + 1) / 10, 1 - step / steps)
     )
     masks = torch.Generator().manual_seed(0)
-    for step, batch in enumerate(_batches(shapes, weights, steps), 1):
+    weights = [
+        weight * (_DECISIVE_WEIGHT if any(0 < x < PREDICTION_WEIGHT for x in opinion.logits) else 1)
+        for weight, opinion in zip(weights, opinions, strict=True)
+    ]
+
+    def add_gradients(batch: Sequence[int]) -> list[None]:
         rows = [base.featurizer.rows(shapes[at][:WINDOW]) for at in batch]
         features, classes = stack(rows, network.device)
         logits = [torch.tensor([0.0, *opinions[at].logits[:WINDOW]]) for at in batch]
         priors = pad_sequence(logits, batch_first=True).to(network.device)
         share = torch.where(priors.abs() < _DOUBTFUL_LOGIT, _DOUBTFUL_SHARE, _OTHER_SHARE)
         naming, tagging = losses(network, features, classes, priors.sigmoid(), masks, share)
+        torch.autograd.backward((naming + _TAGGING_WEIGHT * tagging) * len(batch) / _BATCH_LINES)
+        return []
+
+    for step, batch in enumerate(_batches(shapes, weights, steps), 1):
         optimizer.zero_grad()
-        torch.autograd.backward(naming + _TAGGING_WEIGHT * tagging)
+        shrinking(add_gradients, batch)
         optimizer.step()
         schedule.step()
         progress(step, steps)

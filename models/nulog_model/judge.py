@@ -1,5 +1,6 @@
 """Ask the network about the words of many shapes at once."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,16 +8,25 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from nulog_model.device import shrinking
 from nulog_model.features import Featurizer, masked, stack
 from nulog_model.network import Network
-from nulog_model.tokenizer import is_plain_value, is_word
+from nulog_model.shape import NUMBER
+from nulog_model.tokenizer import FIXED, is_plain_value, is_word
 
 # Longer lines are read in windows, so that the cost stays linear in their length.
 WINDOW = 96
 _TOKENS_PER_PASS = 8192
 # How many logits the head must give to a word that masked prediction names with certainty.
-PREDICTION_WEIGHT = 3.0
+PREDICTION_WEIGHT = 2.0
 CERTAIN = 20.0
+# No number of variants outweighs this.
+_NEVER = -1e6
+# The word before `=` names a value. Only many variants of it make it one.
+_KEY = -4.0
+# Programs scale a size's unit with its amount, so it is part of the value unless it is predicted.
+_SCALED_UNIT = PREDICTION_WEIGHT / 2
+_SIZE_UNIT = re.compile(" [kKMGTP]i?B")
 
 
 class Opinion(NamedTuple):
@@ -37,10 +47,6 @@ class Opinion(NamedTuple):
         ]
 
 
-def windows(words: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (words[at : at + WINDOW] for at in range(0, len(words), WINDOW))
-
-
 @dataclass(frozen=True)
 class Judge:
     """The network, resident on its device, and the features that it was trained with."""
@@ -49,25 +55,34 @@ class Judge:
     featurizer: Featurizer
 
     @torch.inference_mode()
-    def opinions(self, shapes: Sequence[Sequence[str]]) -> list[Opinion]:
-        parts = [(number, part) for number, words in enumerate(shapes) for part in windows(words)]
+    def opinions(
+        self, shapes: Sequence[Sequence[str]], priors: Sequence[Opinion] | None = None
+    ) -> list[Opinion]:
+        """With `priors`, their logits stand, and only masked prediction is asked."""
+        given = [p.logits for p in priors] if priors else list(map(settled_logits, shapes))
+        parts = [
+            (number, words[at : at + WINDOW], given[number][at : at + WINDOW])
+            for number, words in enumerate(shapes)
+            for at in range(0, len(words), WINDOW)
+        ]
         answers: dict[int, Opinion] = {}
-        for batch in _batches([len(part) for _, part in parts]):
-            answers.update(zip(batch, self._ask([parts[at][1] for at in batch]), strict=True))
+        for batch in _batches([len(words) for _, words, _ in parts]):
+            asked = shrinking(self._ask, [parts[at][1:] for at in batch])
+            answers.update(zip(batch, asked, strict=True))
         opinions = [Opinion([], []) for _ in shapes]
-        for at, (number, _) in enumerate(parts):
+        for at, (number, _, _) in enumerate(parts):
             opinions[number].logits.extend(answers[at].logits)
             opinions[number].predicted.extend(answers[at].predicted)
         return opinions
 
-    def _ask(self, lines: Sequence[Sequence[str]]) -> list[Opinion]:
+    def _ask(self, batch: Sequence[tuple[Sequence[str], list[float]]]) -> list[Opinion]:
+        """The head supplies each logit that is given as 0."""
+        lines, given = zip(*batch, strict=True)
         device = self.network.device
         features, classes = stack([self.featurizer.rows(words) for words in lines], device)
         length = features.shape[1] - 1
-        settled = torch.tensor(
-            [[*map(_settled, words), *[-CERTAIN] * (length - len(words))] for words in lines],
-            device=device,
-        )
+        padded = [logits + [-CERTAIN] * (length - len(logits)) for logits in given]
+        settled = torch.tensor(padded, device=device)
         logits = self.network.parameter_head(self.network(features))[:, 1:, 0]
         logits = torch.where(settled == 0, logits, settled)
         predicted = torch.zeros_like(logits)
@@ -91,11 +106,21 @@ class Judge:
         return logits
 
 
-def _settled(word: str) -> float:
-    """The logit of a word that needs no network, else 0."""
+def settled_logits(words: Sequence[str]) -> list[float]:
+    """The logit of each word that needs no network, and 0 for the others."""
+    return list(map(_settled, ["", *words], words, [*words[1:], ""]))
+
+
+def _settled(previous: str, word: str, following: str) -> float:
+    if word.endswith(FIXED):
+        return _NEVER
     if is_plain_value(word.lstrip(" ")):
         return CERTAIN
-    return 0.0 if is_word(word) else -CERTAIN
+    if not is_word(word):
+        return -CERTAIN
+    if following == "=" and previous != "=":
+        return _KEY
+    return _SCALED_UNIT if previous.endswith(NUMBER) and _SIZE_UNIT.fullmatch(word) else 0.0
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

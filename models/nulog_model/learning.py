@@ -15,7 +15,7 @@ from nulog_model.merging import find_events
 from nulog_model.pattern import Pattern, Slot, slots_of, with_words
 from nulog_model.sample import Sample
 from nulog_model.shape import NUMBER, Folded, shape_text
-from nulog_model.tokenizer import Token, is_plain_value, is_word, tokenize, words_of
+from nulog_model.tokenizer import Token, tokenize, words_of
 from nulog_model.value_types import UNTYPED, common_type
 
 MAX_TEMPLATES = 50_000
@@ -34,11 +34,11 @@ def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
     judge = finetune(base, shapes, priors, [len(kept) for kept in lines.values()], progress)
     evidence = [
         Evidence(words, prior.logits, tuned.scores())
-        for words, prior, tuned in zip(shapes, priors, judge.opinions(shapes), strict=True)
+        for words, prior, tuned in zip(shapes, priors, judge.opinions(shapes, priors), strict=True)
     ]
     catalog = revise(current, evidence, base, _key(current.catalog, lines))
     catalog = _with_sightings(catalog, decide(shapes, catalog, judge), tokens, list(lines.values()))
-    return Bundle(judge, catalog, current.pins)
+    return replace(current, judge=judge, catalog=catalog)
 
 
 def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: bytes) -> Catalog:

@@ -17,6 +17,7 @@ class Memo(Generic[Verdict]):
         self._young: dict[bytes, Verdict] = {}
         self._old: dict[bytes, Verdict] = {}
         self._young_bytes = 0
+        self.misses = 0
 
     def __len__(self) -> int:
         return len(self._young) + len(self._old)
@@ -31,6 +32,7 @@ class Memo(Generic[Verdict]):
         missed = dict.fromkeys(s for s, hit in zip(shapes, found, strict=True) if hit is None)
         fresh = {shape: self._old[shape] for shape in missed if shape in self._old}
         if unseen := [shape for shape in missed if shape not in fresh]:
+            self.misses += len(unseen)
             fresh.update(zip(unseen, decide(unseen), strict=True))
         for shape, verdict in fresh.items():
             self._remember(shape, verdict)

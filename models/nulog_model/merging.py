@@ -13,7 +13,7 @@ from math import inf, log
 from statistics import fmean
 
 from nulog_model.catalog import PLAUSIBLE_VALUE, Catalog, Entry
-from nulog_model.extraction import Evidence, Filler, generalise
+from nulog_model.extraction import Evidence, Filler, generalise, is_balanced
 from nulog_model.pattern import SEPARATORS, Pattern, Slot, Spans, with_words
 from nulog_model.tokenizer import is_word
 
@@ -188,16 +188,10 @@ def _regions(outline: Outline) -> Iterator[tuple[int, int]]:
             words += is_word(outline[end - 1])
             if words > _LONGEST_REGION:
                 break
-            if words and outline[end - 1] not in SEPARATORS and _balanced(outline[start:end]):
+            # A value may end in a full stop, but not in the mark that sets off the next field.
+            ends_well = outline[end - 1] not in SEPARATORS or end == len(outline)
+            if words and ends_well and is_balanced(outline[start:end]):
                 yield start, end
-
-
-def _balanced(region: Outline) -> bool:
-    text = "".join(element for element in region if element != VALUE)
-    return text.count('"') % 2 == 0 and all(
-        text.count(opening) == text.count(closing) and text.find(opening) <= text.find(closing)
-        for opening, closing in ("()", "[]", "{}")
-    )
 
 
 def _alike(variants: Sequence[Variant]) -> list[Variant]:

@@ -39,6 +39,8 @@ class ParsedBatch(NamedTuple):
     shapes: list[bytes]
     # How many lines have a template that the catalog does not hold.
     new: int
+    # How many lines the memo could not answer. A shape counts once in a batch.
+    decided: int
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,8 +54,8 @@ class _Verdict:
 class Parser:
     """One model version, resident on its device. Use it from one thread at a time.
 
-    A new parser holds the pre-trained base model. `parse` never learns; only `fit` and `pin`
-    make another version.
+    A new parser holds the pre-trained base model. `parse` never learns; the methods that
+    return the parser make another version.
     """
 
     def __init__(
@@ -87,6 +89,11 @@ class Parser:
             self._adopt(replace(self.bundle, pins=pins))
         return self
 
+    def keep_layouts(self, layouts: tuple[tuple[str, ...], ...]) -> Self:
+        """Make header layouts part of this version."""
+        self._adopt(replace(self.bundle, layouts=layouts))
+        return self
+
     def parse(self, lines: Iterable[str]) -> list[Parsed]:
         batch = self.parse_batch(list(_not_one_string(lines)))
         return [
@@ -96,6 +103,7 @@ class Parser:
 
     def parse_batch(self, lines: Sequence[str]) -> ParsedBatch:
         folded = Folded(lines)
+        misses = self._memo.misses
         verdicts = self._memo.verdicts(folded.shapes, self._decide)
         templates = list(map(attrgetter("template"), verdicts))
         params = folded.cut(list(map(attrgetter("spans"), verdicts)))
@@ -105,7 +113,7 @@ class Parser:
                 if (pinned := pin.params(lines[at])) is not None:
                     templates[at], params[at] = pin.template, pinned
                     break
-        return ParsedBatch(templates, params, folded.shapes, new)
+        return ParsedBatch(templates, params, folded.shapes, new, self._memo.misses - misses)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file. A reader sees the old file or the new, never a part."""
@@ -140,7 +148,7 @@ class Parser:
             _Verdict(
                 decision.template,
                 parameter_bytes(decision, found),
-                decision.entry is None,
+                decision.entry is None and bool(found),
                 tuple(pin for pin in self.pins if pin.may_match(shape)),
             )
             for shape, found, decision in zip(shapes, tokens, decisions, strict=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from nulog_model.shape import shape_bytes
-from nulog_model.tokenizer import WILDCARD, is_plain_value, is_word
+from nulog_model.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
 
 # The marks that stand between the items of a list, or the parts of one value.
 SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}
@@ -49,7 +49,7 @@ def text_of(pattern: Iterable[str | Slot]) -> str:
         " " * element.spaced + WILDCARD if isinstance(element, Slot) else element
         for element in pattern
     )
-    return "".join(pieces).lstrip(" ")
+    return "".join(pieces).replace(FIXED, "").lstrip(" ")
 
 
 def slots_of(pattern: Pattern) -> list[Slot]:
@@ -105,6 +105,8 @@ def _slot_ends(
         if slot.spaced and start < len(words) and not words[start].startswith(" "):
             continue
         for end in range(start + (not slot.optional), min(start + slot.open_to, len(words)) + 1):
+            if end > start and words[end - 1].endswith(FIXED):
+                break
             if end != start + 1 or is_word(words[start]):
                 ends.setdefault(end, start)
         if start < walked:

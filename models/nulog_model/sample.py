@@ -48,6 +48,9 @@ class Sample:
             self._trim()
         return dict(sorted(self._lines.items()))
 
+    def lines(self) -> list[str]:
+        return [line for lines in self.by_shape().values() for line in lines]
+
     def _trim(self) -> None:
         kept: dict[bytes, list[str]] = {}
         self._bytes = 0

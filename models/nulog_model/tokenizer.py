@@ -1,20 +1,25 @@
 """Split a shape into words and delimiters, losing nothing."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
+from nulog_model.grammars import Ruled, by_grammar
 from nulog_model.shape import NUMBER, shape_bytes
 
 # Stored in every bundle. A change to folding, splitting or features needs a new number.
 TOKENIZER_VERSION = 1
 WILDCARD = "<*>"
 MAX_TOKENS = 512
+# Ends a word that a grammar made constant. Like `NUMBER`, it can occur in no log text.
+FIXED = "\udcfe"
 
 # Scripts written without spaces: kana, ideographs, Hangul. They never join a neighbouring value.
 _UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[{NUMBER}\u0300-\u036f\u0900-\u0963])"
 _TOKEN = re.compile(
-    rf"""(\s*+)(
+    rf"""
         <\*> | <{NUMBER}(?:>|(?=\s))
       | [A-Za-z][A-Za-z0-9+]{{1,15}}://(?:[.,;:?!]*+[^\s"'<>()\[\]{{}}|.,;:?!{_UNSPACED}]++)*+
       | [{_UNSPACED}]++
@@ -26,39 +31,64 @@ _TOKEN = re.compile(
         (?:/(?![>\w]))?
       | \.++ | ::
       | \S
-    )""",
+    """,
     re.VERBOSE,
 )
 _PLAIN_VALUE = re.compile(
     rf"{NUMBER}|://|^<\*>$|^(?:[.~]{{0,2}}/|[A-Za-z]:\\|\\\\)[\w./\\]|\w@[\w-]+\.\w"
     r"|[a-z0-9]\.(?:com|net|org|edu|gov|local|internal)(?:\.[a-z]{2})?$"
 )
-_WORD = re.compile(rf"[\w{NUMBER}]|<\*>")
+_FIXED_STRETCH = re.compile(rf"({NUMBER}|<\*>)|(?=\S)(?:[^<{NUMBER}]|<(?!\*>))++")
+_WORD = re.compile(rf"[\w{NUMBER}{FIXED}]|<\*>")
 
 
 class Token(NamedTuple):
-    """`space` is the white space before `text`."""
+    """`space` is the white space before `text`. `word` is what the decision reads for it."""
 
     space: str
     text: str
+    word: str
 
 
-def tokenize(shape: str) -> list[Token]:
-    """Tokens that join to `shape.rstrip()`. Past `MAX_TOKENS`, the tail is the last token."""
+def tokenize(shape: str, *, grammars: bool = True) -> list[Token]:
+    """Tokens that join to `shape.rstrip()`.
+
+    Past `MAX_TOKENS` the tail is the last token. It reads as a number, so it is one parameter.
+    """
     shape = shape.rstrip()
     tokens: list[Token] = []
-    for match in _TOKEN.finditer(shape):
+    done = 0
+    for start, end, word in _stretches(shape, by_grammar(shape) if grammars else None):
         if len(tokens) == MAX_TOKENS:
-            tokens.append(Token(match[1], shape[match.start(2) :]))
+            tokens.append(Token(shape[done:start], shape[start:], NUMBER))
             break
-        tokens.append(Token(match[1], match[2]))
+        tokens.append(Token(shape[done:start], shape[start:end], word))
+        done = end
     return tokens
+
+
+def _stretches(shape: str, ruled: Ruled | None) -> Iterator[tuple[int, int, str]]:
+    ruled = ruled or Ruled(len(shape), len(shape), iter(()))
+    for found in _TOKEN.finditer(shape, 0, ruled.start):
+        yield *found.span(), found[0]
+    done = ruled.start
+    for start, end in chain(ruled.values, [(ruled.end, -1)]):
+        # Even where a grammar expects a name, a number or a wildcard cannot be constant.
+        for found in _FIXED_STRETCH.finditer(shape, done, start):
+            text = found[0].rstrip()
+            word = NUMBER if found[1] else " ".join(text.split()) + FIXED
+            yield found.start(), found.start() + len(text), word
+        if end >= 0:
+            yield start, end, NUMBER
+            done = end
+    for found in _TOKEN.finditer(shape, ruled.end):
+        yield *found.span(), found[0]
 
 
 def byte_spans(tokens: list[Token]) -> list[tuple[int, int]]:
     """Where each token's text lies in the bytes of its shape."""
     spans, end = [], 0
-    for space, text in tokens:
+    for space, text, _ in tokens:
         start = end + len(shape_bytes(space))
         end = start + len(shape_bytes(text))
         spans.append((start, end))
@@ -67,7 +97,7 @@ def byte_spans(tokens: list[Token]) -> list[tuple[int, int]]:
 
 def is_plain_value(text: str) -> bool:
     """Whether a token is a parameter whatever a model says: a number, path, host or URL."""
-    return _PLAIN_VALUE.search(text) is not None
+    return _PLAIN_VALUE.search(text) is not None and not text.endswith(FIXED)
 
 
 def is_word(text: str) -> bool:
@@ -76,13 +106,5 @@ def is_word(text: str) -> bool:
 
 
 def words_of(tokens: list[Token]) -> list[str]:
-    """What the decision reads: each token's text, after one space if it had any.
-
-    The tail past the token limit reads as a number, which makes it one parameter.
-    """
-    words = [" " + text if space else text for space, text in tokens]
-    if len(words) > MAX_TOKENS:
-        words[-1] = " " + NUMBER if tokens[-1].space else NUMBER
-    if words:
-        words[0] = " " + words[0].lstrip()
-    return words
+    """What the decision reads: each token's word, after one space if it had any or is the first."""
+    return [" " + word if space or not at else word for at, (space, _, word) in enumerate(tokens)]

@@ -3,18 +3,20 @@
 import os
 import signal
 import sys
-from enum import StrEnum
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import orjson
 import typer
+from pydantic import ValidationError
 
 from nulog_model import ModelError
 from nulog_stream import logs, pipeline, terminal
 from nulog_stream.errors import UserError
-from nulog_stream.settings import load_settings
+from nulog_stream.inputs import levels
+from nulog_stream.settings import InputSettings, Settings, load_settings
 
 if TYPE_CHECKING:
     from nulog_model import Parser
@@ -28,17 +30,30 @@ app = typer.Typer(
 )
 
 
-class Format(StrEnum):
-    AUTO = "auto"
-    MESSAGE = "message"
-
-
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Log files; - is stdin.")]
 Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Settings.  [default: ./config.yaml, if it is there]"),
 ]
-LineFormat = Annotated[Format, typer.Option("--format", help="What each line holds.")]
+LineFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="F",
+        help="auto; message, for bare messages; or a layout such as '<Date> <Time> <Level> "
+        "<Component>: <Content>'.  [default: auto]",
+    ),
+]
+Service = Annotated[str | None, typer.Option(metavar="NAME", help="For lines that name none.")]
+Day = Annotated[
+    datetime | None,
+    typer.Option(
+        "--date",
+        formats=["%Y-%m-%d"],
+        metavar="YYYY-MM-DD",
+        help="For times that lack a date or a year.",
+    ),
+]
 Model = Annotated[
     str | None, typer.Option(metavar="PATH", help="Start from this saved model, not the base.")
 ]
@@ -61,8 +76,20 @@ def _options(
     logs.configure()
 
 
-def _parser(config: Path | None, model: str | None) -> "Parser":
+def _settings(config: Path | None, line_format: str | None, service: str | None = None) -> Settings:
     settings = load_settings(config)
+    try:
+        given = {"format": line_format, "service": service}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        settings.input = InputSettings(**settings.input.model_dump() | chosen)
+    except ValidationError as error:
+        raise UserError(
+            f"--format: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+        ) from None
+    return settings
+
+
+def _parser(settings: Settings, model: str | None) -> "Parser":
     with terminal.progress("Loading the model"):
         return pipeline.load_parser(settings.model, model)
 
@@ -81,20 +108,28 @@ def run(config: Config = None) -> None:
 @app.command()
 def parse(
     files: Files,
-    line_format: LineFormat = Format.AUTO,
+    line_format: LineFormat = None,
     model: Model = None,
     learn: Learn = True,
+    service: Service = None,
+    day: Day = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Write logparser's columns.")] = False,
     config: Config = None,
 ) -> None:
     """Parse files to JSON Lines on stdout. With - it streams from stdin, and does not learn."""
     from nulog_stream import offline
+    from nulog_stream.csv_output import write_csv
 
+    settings = _settings(config, line_format, service)
     learn = learn and "-" not in files
-    with offline.LogFiles(files, twice=learn) as inputs:
-        parser = _parser(config, model)
+    with offline.LogFiles(files, day and day.date(), twice=learn) as inputs:
+        parser = _parser(settings, model)
         if learn:
-            offline.learn(parser, inputs)
-        for records in offline.records(parser, inputs, shown=not sys.stdout.isatty()):
+            offline.learn(parser, inputs, settings.input)
+        batches = offline.records(parser, inputs, settings.input, shown=not sys.stdout.isatty())
+        if as_csv:
+            write_csv(batches)
+        for records in () if as_csv else batches:
             terminal.write_json_lines(pipeline.encode(records))
 
 
@@ -102,21 +137,22 @@ def parse(
 def train(
     files: Files,
     output: Annotated[Path, typer.Option(metavar="PATH", help="Where to save the model.")],
-    line_format: LineFormat = Format.AUTO,
+    line_format: LineFormat = None,
     model: Model = None,
     config: Config = None,
 ) -> None:
     """Fine-tune a model on files, and save it."""
     from nulog_stream import offline
 
+    settings = _settings(config, line_format)
     if output.is_dir() or not output.parent.is_dir():
         raise UserError(f"cannot write {output}: --output must name a file in an existing folder")
     if output.resolve() in {Path(file).resolve() for file in files}:
         raise UserError(f"cannot write {output}: it is one of the log files")
     with offline.LogFiles(files) as inputs:
-        parser = _parser(config, model)
+        parser = _parser(settings, model)
         before = parser.version
-        offline.learn(parser, inputs, report=True)
+        offline.learn(parser, inputs, settings.input, report=True)
         if parser.version == before:
             raise UserError("the files hold no lines to learn from")
         parser.save(output)
@@ -139,8 +175,9 @@ def evaluate(
     """Score the parser on your own labelled lines, and show its worst templates."""
     from nulog_stream import evaluation, reports
 
+    settings = load_settings(config)
     messages, wanted = evaluation.read_labels(labels)
-    parser = _parser(config, model)
+    parser = _parser(settings, model)
     if learn:
         with terminal.progress("Learning") as update:
             parser.fit(messages, update)
@@ -153,25 +190,38 @@ def templates(
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE...]", help="Log files.")
     ] = None,
-    line_format: LineFormat = Format.AUTO,
+    line_format: LineFormat = None,
     model: Model = None,
     learn: Learn = True,
+    level: Annotated[
+        str | None, typer.Option(help="Only this level and above. Files only.")
+    ] = None,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """List the stream's templates, or those of the files with count, level and an example."""
     from nulog_stream import offline, reports
 
+    settings = _settings(config, line_format)
+    least_level = levels.normalise(level) if level else None
+    if level and not (files and least_level):
+        raise UserError(f"--level needs files, and one of {', '.join(levels.LEVELS)}")
     if not files:
         from nulog_stream.kafka.template_topic import read_templates
 
-        reports.show_catalog(read_templates(load_settings(config)).values(), as_json)
+        reports.show_catalog(read_templates(settings).values(), as_json)
         return
     with offline.LogFiles(files, twice=learn) as inputs:
-        parser = _parser(config, model)
+        parser = _parser(settings, model)
         if learn:
-            offline.learn(parser, inputs)
-        reports.show_summary(offline.summarise(offline.records(parser, inputs)), as_json)
+            offline.learn(parser, inputs, settings.input)
+        batches = offline.records(parser, inputs, settings.input)
+        summary, hidden = offline.summarise(batches, least_level)
+        reports.show_summary(summary, as_json)
+        if hidden:
+            terminal.say(
+                f"--level hid {hidden} lines that have no level. Leave it out to see them."
+            )
 
 
 @app.command()
@@ -182,12 +232,8 @@ def send(files: Files, config: Config = None) -> None:
 
     settings = load_settings(config)
     with offline.LogFiles(files) as inputs:
-        batches = (
-            (chunk.name, [line.encode() for line in chunk.lines if line.strip()])
-            for chunk in inputs.chunks("Sending")
-        )
-        sent = send_lines(settings, batches, inputs.refuse)
-        terminal.say(f"Sent {sent} lines to {settings.topics.input}")
+        sent = send_lines(settings, offline.values_to_send(inputs), inputs.refuse)
+        terminal.say(f"Sent {sent} lines to {settings.topics.inputs[0]}")
 
 
 @app.command()

@@ -3,17 +3,27 @@
 import shutil
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import date, timedelta
+from itertools import chain, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+from zoneinfo import ZoneInfo
 
 from nulog_model.sample import Sample
+from nulog_model.shape import Folded
 from nulog_stream import pipeline, terminal
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.events import EventReader, Events, Refuse
 from nulog_stream.inputs.files import STDIN, Chunk, display_name, read_chunks
-from nulog_stream.records import Event, new_event
+from nulog_stream.inputs.levels import LEVELS
+from nulog_stream.inputs.pieces import Pieces
+from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.records import Event
+from nulog_stream.settings import InputSettings
 
 if TYPE_CHECKING:
     from nulog_model.parser import Parser
@@ -22,9 +32,12 @@ if TYPE_CHECKING:
 class LogFiles:
     """The files of one command. With `twice`, a pipe is copied aside to be read again."""
 
-    def __init__(self, paths: Sequence[str], *, twice: bool = False) -> None:
+    def __init__(
+        self, paths: Sequence[str], day: date | None = None, *, twice: bool = False
+    ) -> None:
         self.refused = 0
         self._twice = twice
+        self._day = day
         self._copies = ExitStack()
         self._readable = {path: path for path in paths}
         for path in self._readable.keys() - {STDIN}:
@@ -47,17 +60,27 @@ class LogFiles:
         if self.refused and failure is None:
             raise UserError(f"{self.refused} line(s) were refused; all others were handled")
 
-    def refuse(self, place: str, reason: str) -> None:
+    def refuse(self, place: str, reason: str, _line: str = "") -> None:
         self.refused += 1
         terminal.say(f"{place}: {reason}")
 
-    def chunks(self, title: str, *, report: bool = True, shown: bool = True) -> Iterator[Chunk]:
-        """`report` is off for a first pass, so that a refused line is named once."""
+    def calendar(self, name: str, settings: InputSettings) -> Calendar:
+        """A missing year is nearest to the given day, else the last before the file changed."""
+        if self._day:
+            latest = self._day + timedelta(days=183)
+        else:
+            path = next(Path(path) for path in self._readable if display_name(path) == name)
+            written = date.fromtimestamp(path.stat().st_mtime) if path.is_file() else date.today()
+            latest = written + CLOCK_SKEW
+        return Calendar(ZoneInfo(settings.timezone), latest, self._day, settings.date_order)
+
+    def chunks(
+        self, title: str, refuse: Callable[[str, str], None], *, shown: bool = True
+    ) -> Iterator[Chunk]:
         paths = [Path(path) for path in self._readable.values()]
         sized = all(path.is_file() and path.suffix not in (".gz", ".bz2") for path in paths)
         total = sum(path.stat().st_size for path in paths) if sized else None
         done = 0
-        refuse = self.refuse if report else lambda *_: None
         with terminal.progress(title, shown and STDIN not in self._readable.values()) as update:
 
             def advance(size: int) -> None:
@@ -69,41 +92,78 @@ class LogFiles:
                 yield from read_chunks(readable, refuse, advance, display_name(path))
 
 
-def events_of(chunk: Chunk) -> list[Event]:
-    name, first, lines = chunk
-    return [new_event(f"{name}:{at}", line) for at, line in enumerate(lines, first) if line.strip()]
-
-
-def learn(parser: "Parser", files: LogFiles, *, report: bool = False) -> None:
-    sample = Sample()
-    for chunk in files.chunks("Reading", report=report):
-        sample.extend(chunk.lines)
-    with terminal.progress("Learning") as update:
-        parser.fit(sample, update)
-
-
-def records(parser: "Parser", files: LogFiles, *, shown: bool = True) -> Iterator[list[Event]]:
-    for chunk in files.chunks("Parsing", shown=shown):
-        events = events_of(chunk)
-        pipeline.enrich(parser, events)
+def read_events(
+    files: LogFiles, chunks: Iterable[Chunk], unwrapper: Unwrapper, refuse: Refuse
+) -> Iterator[Events]:
+    for name, of_one_file in groupby(chunks, attrgetter("name")):
+        reader = EventReader(
+            unwrapper, f"{name}:", files.calendar(name, unwrapper.settings), refuse
+        )
+        for chunk in of_one_file:
+            events = Events()
+            reader.read(chunk.first, chunk.lines, events)
+            if name == STDIN:
+                # A live stream cannot wait for its next line to show that an event is over.
+                reader.release(chunk.first, events)
+            yield events
+        reader.close(events := Events())
         yield events
 
 
-def summarise(batches: Iterator[list[Event]]) -> list[dict[str, object]]:
-    """Each template with its count and first example, commonest first."""
-    counts: Counter[str] = Counter()
-    examples: dict[str, Event] = {}
-    for batch in batches:
-        for record in batch:
-            counts[record["template_id"]] += 1
-            examples.setdefault(record["template_id"], record)
-    return [
-        {
-            "template_id": template_id,
-            "template": examples[template_id]["template"],
-            "count": count,
-            "level": examples[template_id]["level"],
-            "example": examples[template_id]["message"],
-        }
-        for template_id, count in counts.most_common()
-    ]
+def learn(
+    parser: "Parser", files: LogFiles, settings: InputSettings, *, report: bool = False
+) -> None:
+    """`report` is off for a first pass, so that a refused line is named once."""
+    sample = Sample()
+    refuse = files.refuse if report else lambda *_: None
+    unwrapper = Unwrapper(settings, parser.bundle.layouts)
+    for batch in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
+        sample.add(batch.sources, Folded([event["message"] for event in batch.events]).shapes)
+    with terminal.progress("Learning") as update:
+        pipeline.learn(parser, settings, sample.lines(), update)
+
+
+def records(
+    parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
+) -> Iterator[list[Event]]:
+    chunks = files.chunks("Parsing", files.refuse, shown=shown)
+    for batch in read_events(
+        files, chunks, Unwrapper(settings, parser.bundle.layouts), files.refuse
+    ):
+        if batch.events:
+            pipeline.enrich(parser, batch.events)
+            yield batch.events
+
+
+def values_to_send(files: LogFiles) -> Iterator[tuple[str, list[bytes]]]:
+    """Each file's lines, with a pretty-printed JSON document as one."""
+    for name, chunks in groupby(files.chunks("Sending", files.refuse), attrgetter("name")):
+        pieces = Pieces()
+        for chunk in chunks:
+            numbered = enumerate(chunk.lines, chunk.first)
+            whole = (text for number, line in numbered for _, text in pieces.add(number, line))
+            yield name, [text.encode() for text in whole if text.strip()]
+        yield name, [text.encode() for _, text in pieces.flush() if text.strip()]
+
+
+def summarise(batches: Iterator[list[Event]], least_level: str | None) -> tuple[list[Event], int]:
+    """Each template with its count, highest level and first example, commonest first.
+
+    With `least_level`, also how many events were left out because they have no level at all.
+    """
+    ranks: dict[str | None, int] = {None: -1} | {level: rank for rank, level in enumerate(LEVELS)}
+    summary: dict[str, Event] = {}
+    without_level = 0
+    for record in chain.from_iterable(batches):
+        if ranks[record["level"]] < ranks[least_level]:
+            without_level += record["level"] is None
+            continue
+        if (entry := summary.get(record["template_id"])) is None:
+            entry = {key: record[key] for key in ("template_id", "template", "level")}
+            entry = summary[record["template_id"]] = entry | {
+                "count": 0,
+                "example": record["message"],
+            }
+        entry["count"] += 1
+        entry["level"] = max(entry["level"], record["level"], key=ranks.__getitem__)
+    return sorted(summary.values(), key=lambda entry: -entry["count"]), without_level

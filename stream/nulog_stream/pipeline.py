@@ -1,12 +1,15 @@
 """Events to finished records. Files and Kafka both go through here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import orjson
 
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.traces import trace_template
+from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.records import Event
-from nulog_stream.settings import ModelSettings
+from nulog_stream.settings import InputSettings, ModelSettings
 
 if TYPE_CHECKING:
     from nulog_model.parser import ParsedBatch, Parser
@@ -27,9 +30,30 @@ def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) ->
     return parser.pin(settings.pinned_templates) if settings.pinned_templates else parser
 
 
+def learn(
+    parser: "Parser",
+    settings: InputSettings,
+    sources: Sequence[str],
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> None:
+    """Make the next version from a sample: header layouts first, then the messages under them."""
+    unwrapper = Unwrapper(settings, parser.bundle.layouts).learn_layouts(sources)
+    parser.keep_layouts(unwrapper.layouts).fit(map(unwrapper.message_of, sources), progress)
+
+
 def enrich(parser: "Parser", events: Sequence[Event]) -> "ParsedBatch":
-    """Turn each event into its record, in place."""
-    parsed = parser.parse_batch([event["message"] for event in events])
+    """Turn each event into its record, in place. The model sees a line of a trace as empty."""
+    traces = {
+        at: ruled
+        for at, event in enumerate(events)
+        if "continues" in event and (ruled := trace_template(event["message"]))
+    }
+    messages = [event["message"] for event in events]
+    for at in traces:
+        messages[at] = ""
+    parsed = parser.parse_batch(messages)
+    for at, (template, params) in traces.items():
+        parsed.templates[at], parsed.params[at] = template, params
     version = parser.version
     for event, template, params in zip(events, parsed.templates, parsed.params, strict=True):
         event["template"] = template.text
@@ -41,4 +65,8 @@ def enrich(parser: "Parser", events: Sequence[Event]) -> "ParsedBatch":
 
 
 def encode(records: Sequence[Event]) -> list[bytes]:
-    return list(map(orjson.dumps, records))
+    try:
+        return list(map(orjson.dumps, records))
+    except TypeError:
+        # One of them holds a number that only its digits can carry.
+        return list(map(exact_json.dumps, records))

@@ -9,8 +9,14 @@ import orjson
 Event = dict[str, Any]
 
 TOPIC_FORMAT = 1
+MAX_VALUE_BYTES = 16 << 20
 MAX_LINE_BYTES = 1 << 20
+LINE_TOO_LONG = f"the line is past the limit of {MAX_LINE_BYTES} bytes"
 _DEAD_VALUE_BYTES = 64 << 10
+
+
+def is_too_long(line: str) -> bool:
+    return len(line) > MAX_LINE_BYTES // 4 and len(line.encode()) > MAX_LINE_BYTES
 
 
 def dead_letter(event_id: str, reason: str, value: bytes | None) -> bytes:
@@ -30,12 +36,12 @@ def dead_letter(event_id: str, reason: str, value: bytes | None) -> bytes:
     )
 
 
-def new_event(event_id: str, message: str, timestamp: str | None = None) -> Event:
+def new_event(event_id: str, message: str, service: str | None = None) -> Event:
     return {
         "id": event_id,
-        "timestamp": timestamp,
+        "timestamp": None,
         "level": None,
-        "service": None,
+        "service": service,
         "message": message,
         "fields": {},
     }

@@ -25,7 +25,12 @@ def show_summary(summary: Sequence[dict[str, Any]], as_json: bool) -> None:
         terminal.write_json_lines(list(map(orjson.dumps, summary)))
         return
     rows = [
-        [str(t["count"]), t["level"] or "-", t["template_id"], f"{t['template']}\n{t['example']}"]
+        [
+            str(t["count"]),
+            t["level"] or "-",
+            t["template_id"],
+            f"{t['template']}\n{' '.join(t['example'].split())}",
+        ]
         for t in summary
     ]
     terminal.show_columns(["count", "level", "id", "template, and an example"], rows)

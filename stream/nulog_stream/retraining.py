@@ -50,7 +50,7 @@ async def retrain_when_due(settings: Settings, serving: Serving) -> None:
 async def _tick(
     settings: Settings, serving: Serving, seat: TrainerSeat, schedule: Schedule
 ) -> None:
-    counts = await seat.arrivals(serving.parser.version)
+    counts = await seat.arrivals(serving.version)
     if not seat.is_ours:
         schedule.sampled, schedule.new_lines = False, 0
         return

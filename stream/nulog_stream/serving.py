@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from nulog_model import ModelError
 from nulog_stream import logs, metrics
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.kafka.model_topic import Chain, open_models
 from nulog_stream.pipeline import load_parser
 from nulog_stream.settings import Settings
 
 
 class Serving:
-    """`parser` is replaced whole, by another thread, so read it once for each batch."""
+    """`current` is replaced whole, by another thread, so read it once for each batch."""
 
     def __init__(self, settings: Settings, chain: Chain) -> None:
         self._settings = settings
@@ -34,7 +35,8 @@ class Serving:
     def _load(self, chain: Chain) -> None:
         parser = load_parser(self._settings.model, chain.data)
         version, templates = parser.version, len(parser.catalog.active)
-        self.parser = parser
+        self.current = parser, Unwrapper(self._settings.input, parser.bundle.layouts)
+        self.version = version
         self.published_at = chain.history[-1].published_at if chain.history else None
         metrics.MODEL.info({"version": version})
         metrics.TEMPLATES.set(templates)

@@ -4,12 +4,14 @@ import os
 import re
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -25,6 +27,7 @@ from pydantic_settings import (
 )
 
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.line_format import LineFormat
 
 DEFAULT_FILE = Path("config.yaml")
 _PREFIX = "NULOG_"
@@ -48,6 +51,27 @@ def _device(name: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise ValueError("expected auto, cpu, cuda or cuda:N")
     return name
+
+
+def _line_format(text: str) -> str:
+    if text not in ("auto", "message"):
+        LineFormat(text)
+    return text
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ValueError("expected a zone's name, such as UTC or Europe/Paris") from None
+    return name
+
+
+def _topic_names(names: object) -> object:
+    listed = names.split(",") if isinstance(names, str) else names
+    if not isinstance(listed, list):
+        return names
+    return ",".join(dict.fromkeys(_topic_name(str(name).strip()) for name in listed if name))
 
 
 Topic = Annotated[str, AfterValidator(_topic_name)]
@@ -80,8 +104,8 @@ class KafkaSettings(Section):
 
 
 class TopicSettings(Section):
-    input: Topic = Field("raw-logs", min_length=1)
-    """Raw log lines. It must exist; the worker creates the others."""
+    input: Annotated[str, BeforeValidator(_topic_names)] = Field("raw-logs", min_length=1)
+    """Raw log lines: one topic, or several with commas. They must exist; the others are created."""
     output: Topic = Field("parsed-logs", min_length=1)
     """One record for each event."""
     dead: Topic = ""
@@ -93,6 +117,10 @@ class TopicSettings(Section):
     models: Topic = ""
     """Model versions. Empty means <output>-models."""
 
+    @property
+    def inputs(self) -> list[str]:
+        return self.input.split(",")
+
     @model_validator(mode="after")
     def _derive_names(self) -> Self:
         usual = self.output == "parsed-logs"
@@ -102,10 +130,29 @@ class TopicSettings(Section):
         )
         self.sample = self.sample or f"{self.output}-sample"
         self.models = self.models or f"{self.output}-models"
-        names = [self.input, self.output, self.dead, self.templates, self.sample, self.models]
+        names = [*self.inputs, self.output, self.dead, self.templates, self.sample, self.models]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"{min(repeated)} is named twice: the worker would read what it wrote")
         return self
+
+
+class InputSettings(Section):
+    format: Annotated[str, AfterValidator(_line_format)] = "auto"
+    """auto; message, for bare messages; or a layout such as "<Date> <Time> <Level>: <Content>"."""
+    message_field: str = ""
+    """The key of the message in JSON and logfmt, tried before the usual ones. Dots nest."""
+    message_fields: dict[str, str] = {}
+    """The same for single services, by their names."""
+    time_field: str = ""
+    """The key of the time, tried before the usual ones."""
+    service_field: str = ""
+    """The key of the service's name, tried before the usual ones."""
+    service: str = ""
+    """The service of lines that name none."""
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    """The zone of times that state none, such as Europe/Paris."""
+    date_order: Literal["", "ymd", "dmy", "mdy"] = ""
+    """How to read a date such as 01/02/03. Empty reads only those that can mean one day."""
 
 
 class BatchSettings(Section):
@@ -147,6 +194,7 @@ class Settings(BaseSettings):
 
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     topics: TopicSettings = Field(default_factory=TopicSettings)
+    input: InputSettings = Field(default_factory=InputSettings)
     batch: BatchSettings = Field(default_factory=BatchSettings)
     model: ModelSettings = Field(default_factory=ModelSettings)
     retrain: RetrainSettings = Field(default_factory=RetrainSettings)

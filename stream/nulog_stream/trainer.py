@@ -5,12 +5,13 @@ import sys
 import threading
 
 from nulog_model import ModelError
+from nulog_model.sample import Sample
 from nulog_stream import logs
 from nulog_stream.errors import UserError
 from nulog_stream.kafka.model_topic import open_models
 from nulog_stream.kafka.sample_topic import read_sample
 from nulog_stream.kafka.template_topic import describe, write_templates
-from nulog_stream.pipeline import load_parser
+from nulog_stream.pipeline import learn, load_parser
 from nulog_stream.settings import Settings
 
 
@@ -18,7 +19,9 @@ def retrain(settings: Settings) -> None:
     with open_models(settings) as models:
         parser = load_parser(settings.model, models.chain.data)
         generation = parser.catalog.generation
-        parser.pin(settings.model.pinned_templates).fit(read_sample(settings))
+        sample = Sample()
+        sample.extend(read_sample(settings))
+        learn(parser.pin(settings.model.pinned_templates), settings.input, sample.lines())
         if parser.catalog.generation == generation:
             logs.info("the sample is empty: nothing to learn")
             return

@@ -3,14 +3,17 @@
 import asyncio
 import signal
 import time
+from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from operator import attrgetter
 
 import orjson
 
 from nulog_stream import logs, metrics, pipeline
 from nulog_stream.errors import UserError
 from nulog_stream.health import Health, serve
-from nulog_stream.inputs.values import read_values
+from nulog_stream.inputs.values import Values
 from nulog_stream.kafka import clients
 from nulog_stream.kafka.reader import Batch, Reader
 from nulog_stream.kafka.sample_topic import sample_messages
@@ -76,9 +79,9 @@ class Worker:
         made = sum(map(len, records.values())) + len(dead)
 
         def bury(message: Message, limit: int) -> None:
-            record = orjson.loads(message[1])
+            event_id = orjson.loads(message[1])["id"]
             reason = f"its record is past the output topic's limit of {limit} bytes"
-            dead.append(dead_letter(record["id"], reason, record["message"].encode()))
+            dead.append(dead_letter(event_id, reason, _value_behind(event_id, batch)))
 
         await self._writer.write(records, too_large=bury)
         letters: Outgoing = {(self._settings.topics.dead, 0): [(None, one, ()) for one in dead]}
@@ -89,22 +92,22 @@ class Worker:
 
     def _convert(self, batch: Batch) -> tuple[Outgoing, list[bytes]]:
         """Records by output partition, and dead letters. One version serves the whole batch."""
-        parser = self._serving.parser
-        events, origins, dead = read_values(message for part in batch.values() for message in part)
-        parsed = pipeline.enrich(parser, events)
-        self._sampler.offer([event["message"] for event in events], parsed.shapes, parsed.new)
+        parser, unwrapper = self._serving.current
+        values = Values(chain.from_iterable(batch.values()), unwrapper)
+        parsed = pipeline.enrich(parser, values.events)
+        self._sampler.offer(values.sources, parsed.shapes, parsed.new)
         metrics.NEW_LINES.inc(parsed.new)
         by_partition: dict[int, list[Message]] = {partition.partition: [] for partition in batch}
-        for origin, record in zip(origins, pipeline.encode(events), strict=True):
+        for origin, record in zip(values.origins, pipeline.encode(values.events), strict=True):
             by_partition[origin.partition].append((origin.key, record, origin.headers))
         output = self._settings.topics.output
-        return {(output, number): records for number, records in by_partition.items()}, dead
+        return {(output, number): records for number, records in by_partition.items()}, values.dead
 
     async def _send_sample(self) -> None:
         loop = asyncio.get_running_loop()
         lines, new_lines = await loop.run_in_executor(self._model_thread, self._sampler.take)
         if lines or new_lines:
-            messages = sample_messages(lines, new_lines, self._serving.parser.version)
+            messages = sample_messages(lines, new_lines, self._serving.version)
             outgoing = {(self._settings.topics.sample, 0): messages}
             await self._writer.write(outgoing)
 
@@ -122,6 +125,13 @@ class Worker:
             delivery.cancel()
         if not delivery.cancelled():
             delivery.result()
+
+
+def _value_behind(event_id: str, batch: Batch) -> bytes:
+    topic, partition, offset, *_ = event_id.split("/")
+    messages = batch[topic, int(partition)]
+    value: bytes = messages[bisect_left(messages, int(offset), key=attrgetter("offset"))].value
+    return value
 
 
 def run(settings: Settings) -> None:

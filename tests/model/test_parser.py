@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from harness import rebuilt, squeeze
 from nulog_model import ModelError, Parser
+from nulog_model.network import Network
 from nulog_stream.demo_logs import demo_lines
 from strategies import batches, lines
 
@@ -124,3 +125,18 @@ def test_cuda_learns_and_agrees_with_the_cpu(tmp_path):
     on_gpu.save(tmp_path / "model")
     unseen = [*islice(demo_lines(7), 500), "never seen by anyone before"]
     assert on_gpu.parse(unseen) == Parser.load(tmp_path / "model", "cpu").parse(unseen)
+
+
+def test_running_out_of_device_memory_shrinks_the_batch(base, monkeypatch):
+    seen = list(islice(demo_lines(), 200))
+    expected = base.parse(seen)
+    forward = Network.forward
+
+    def with_little_memory(network, features):
+        if len(features) > 12:
+            raise torch.OutOfMemoryError
+        return forward(network, features)
+
+    monkeypatch.setattr(Network, "forward", with_little_memory)
+    assert Parser("cpu").parse(seen) == expected
+    assert Parser("cpu").fit(seen).parse_batch(seen).new == 0

@@ -16,7 +16,7 @@ from nulog_model.tokenizer import MAX_TOKENS, tokenize
 )
 def test_words_stay_whole_and_delimiters_stand_alone(tokens):
     shape = shape_text(Folded([tokens.replace("|", "")]).shapes[0])
-    assert [space + text for space, text in tokenize(shape)] == tokens.split("|")
+    assert [space + text for space, text, _ in tokenize(shape)] == tokens.split("|")
 
 
 def test_past_the_limit_the_tail_is_one_token():

@@ -122,6 +122,7 @@ def test_no_value_stops_the_worker_or_vanishes(deployment):
     assert (place(huge), huge["size"], huge["truncated"]) == ("3/0", 3 << 20, True)
     assert base64.b64decode(huge["value"]) == b"x" * (64 << 10)
     assert "output topic's limit" in wide["reason"]
+    assert wide["size"] == len(values[4])
     until(lambda: worker.metric("nulog_dead_letters_total") == 3)
     assert worker.metric("nulog_records_out_total") == 6
     assert "binary" not in worker.output

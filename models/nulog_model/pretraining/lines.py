@@ -38,8 +38,10 @@ _KINDS_BY_CUES = {
     " uptime latency",
     "size integer": "size memory free used total capacity",
     "token token integer name": "id uuid session key token hash request transaction job container",
-    "package package name program instance": "class package service bundle app application bean plugin",
-    "name name program program title": "process pid program name group queue table database module thread driver daemon",
+    "package package name program instance": "class package service bundle app application bean"
+    " plugin",
+    "name name program program title": "process pid program name group queue table database"
+    " module thread driver daemon",
     "url path": "url uri endpoint",
     "version": "version release",
     "hardware_address": "mac bssid sta hwaddr",
@@ -89,7 +91,8 @@ class LineMaker:
         """Each line's words, as the parser would read them, and each word's label."""
         lines = [self.segments() for _ in range(count)]
         folded = Folded(["".join(text for text, _ in line) for line in lines])
-        tokenized = [tokenize(shape_text(shape)) for shape in folded.shapes]
+        # A grammar would hide from the network the very words that it should learn to judge.
+        tokenized = [tokenize(shape_text(shape), grammars=False) for shape in folded.shapes]
         texts = folded.cut([pack_spans(byte_spans(tokens)) for tokens in tokenized])
         made = []
         for line, tokens, raw in zip(lines, tokenized, texts, strict=True):

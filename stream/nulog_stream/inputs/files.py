@@ -4,6 +4,7 @@ import codecs
 import fileinput
 import io
 import os
+import select
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,10 +13,11 @@ from typing import NamedTuple, cast
 import chardet
 
 from nulog_stream.errors import UserError
-from nulog_stream.records import MAX_LINE_BYTES
+from nulog_stream.records import LINE_TOO_LONG, MAX_LINE_BYTES, is_too_long
 
 STDIN = "-"
 _CHUNK_BYTES = 256 << 10
+_IDLE_SECONDS = 0.05
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
@@ -37,7 +39,7 @@ def read_chunks(
     advance: Callable[[int], None] = lambda _: None,
     name: str | None = None,
 ) -> Iterator[Chunk]:
-    """Yields as soon as a whole line is there, so a pipe's lines are not held back.
+    """Yields as soon as a whole line is there, and an empty chunk while stdin is idle.
 
     A line past the limit is left blank, and its id and the reason go to `refuse`.
     """
@@ -47,12 +49,11 @@ def read_chunks(
         *lines, unfinished = (unfinished + text).split("\n")
         unfinished = unfinished[: MAX_LINE_BYTES + 1]
         # A line that began in an earlier read is the only one that can be so long.
-        if lines and len(lines[0].encode()) > MAX_LINE_BYTES:
-            refuse(f"{name}:{number}", f"the line is past the limit of {MAX_LINE_BYTES} bytes")
+        if lines and is_too_long(lines[0]):
+            refuse(f"{name}:{number}", LINE_TOO_LONG)
             lines[0] = ""
-        if lines:
-            yield Chunk(name, number, [line.rstrip("\r") for line in lines])
-            number += len(lines)
+        yield Chunk(name, number, [line.rstrip("\r") for line in lines])
+        number += len(lines)
 
 
 def _texts(path: str, advance: Callable[[int], None]) -> Iterator[str]:
@@ -68,6 +69,8 @@ def _texts(path: str, advance: Callable[[int], None]) -> Iterator[str]:
             while data:
                 yield decoder.decode(data)
                 advance(len(data))
+                while path == STDIN and not select.select([file], [], [], _IDLE_SECONDS)[0]:
+                    yield ""
                 data = file.read1(_CHUNK_BYTES)
             yield decoder.decode(b"", final=True) + "\n"
     except (OSError, EOFError, zlib.error) as error:

@@ -19,7 +19,7 @@ def send_lines(
 
     The topic is created if it is missing. A line past its limit goes to `too_large` instead.
     """
-    topic = settings.topics.input
+    topic = settings.topics.inputs[0]
     topics.create_input(settings.kafka, topic)
     limit = topics.message_limit(settings.kafka, topic) - _FRAMING_BYTES
     options = {"batch_size": min(limit, 256 << 10), "max_request_size": 2 * limit, "linger_ms": 20}

@@ -59,7 +59,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         )
 
     async def __aenter__(self) -> "Reader":
-        self._consumer.subscribe([self._settings.topics.input], listener=self)
+        self._consumer.subscribe(self._settings.topics.inputs, listener=self)
         await self._consumer.start()
         return self
 

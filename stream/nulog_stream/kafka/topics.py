@@ -20,14 +20,15 @@ def ensure_topics(settings: Settings) -> None:
     names = settings.topics
     with clients.admin(settings.kafka) as admin:
         existing = set(admin.list_topics())
-        if names.input not in existing:
+        for name in (name for name in names.inputs if name not in existing):
             raise UserError(
-                f"the input topic {names.input} does not exist: "
+                f"the input topic {name} does not exist: "
                 "create it, or set topics.input (`nulog send` creates it too)"
             )
-        (described,) = admin.describe_topics([names.input])
-        # The sample holds raw lines, which must not outlive those of the input.
-        kept_ms = _config(admin, names.input, "retention.ms")
+        widest = max(len(topic["partitions"]) for topic in admin.describe_topics(names.inputs))
+        # Our topics hold raw lines, which must not outlive those of any input.
+        retentions = (_config(admin, name, "retention.ms") for name in names.inputs)
+        kept_ms = min((ms for ms in retentions if ms >= 0), default=-1)
         raw = {"retention.ms": str(kept_ms), "cleanup.policy": "delete"}
         sample_ms = _DAY_MS if kept_ms < 0 else min(kept_ms, _DAY_MS)
         sample = {
@@ -39,7 +40,7 @@ def ensure_topics(settings: Settings) -> None:
         }
         forever = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
         wanted = {
-            names.output: (len(described["partitions"]), raw),
+            names.output: (widest, raw),
             names.dead: (1, raw | _OWN),
             names.templates: (1, {"cleanup.policy": "compact"} | _OWN),
             names.sample: (1, sample | _OWN),

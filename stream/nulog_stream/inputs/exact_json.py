@@ -1,0 +1,71 @@
+"""Load JSON so that every value comes out as it went in."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from nulog_stream.inputs.layer import RefusedError
+
+MAX_DEPTH = 200
+# orjson would round such a number to a float, without a word.
+_LONG_NUMBER = re.compile(r"[:,\[]\s*+-?[\d.]{17}")
+_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
+
+
+def loads(text: str) -> Any:
+    """None for text that is not JSON. Raises `RefusedError` past `MAX_DEPTH`."""
+    try:
+        value = _tolerant(text) if _LONG_NUMBER.search(text) else orjson.loads(text)
+    except orjson.JSONDecodeError:
+        value = _tolerant(text)
+    if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def dumps(value: object) -> bytes:
+    return orjson.dumps(value, default=_as_written)
+
+
+def _as_written(number: Decimal) -> orjson.Fragment:
+    return orjson.Fragment(str(number))
+
+
+def _tolerant(text: str) -> Any:
+    """Also takes what loggers write and JSON forbids: NaN, raw tabs, half a surrogate pair."""
+    escaped = _ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
+    try:
+        return json.loads(
+            escaped, strict=False, parse_int=_integer, parse_float=_float, parse_constant=str
+        )
+    except (ValueError, ArithmeticError):
+        return None
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def _integer(text: str) -> int | Decimal:
+    return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**64 else Decimal(text)
+
+
+def _float(text: str) -> float | Decimal:
+    return float(text) if repr(float(text)) == text else Decimal(text)
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            c for item in containers for c in (item.values() if isinstance(item, dict) else item)
+        ]
+    raise _too_deep()
+
+
+def _too_deep() -> RefusedError:
+    return RefusedError(f"its JSON nests deeper than {MAX_DEPTH} levels")

@@ -1,0 +1,162 @@
+"""Join the lines of one event: a message and the trace, dump or SQL after it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from nulog_model.grammars import holds_sql
+from nulog_stream.inputs import traces
+from nulog_stream.inputs.times import Calendar
+from nulog_stream.inputs.unwrapping import Line, event_of
+from nulog_stream.records import Event
+
+# Past this an event is closed, and its further lines make one that continues it.
+MAX_DETAIL = 256 << 10
+# How many lines of other sources may come between two lines of an event.
+_PATIENCE = 200
+_SOURCE_FIELDS = ("pid", "stream", "kubernetes")
+_TRACE_FIELDS = {"stack_trace", "stacktrace", "exc_info", "exception", "exception.stacktrace"}
+
+
+@dataclass(slots=True)
+class Open:
+    """An event that may yet get more lines."""
+
+    id: str
+    line: Line
+    source: object
+    last_line: int
+    rest: list[str] = field(default_factory=list)
+    size: int = 0
+    # Between "Traceback" and the line that names the exception.
+    in_traceback: bool = False
+    in_dump: bool = False
+
+    def take(self, message: str, number: int) -> None:
+        self.rest.append(message)
+        self.size += len(message) + 1
+        self.last_line = number
+        self.in_dump |= message.startswith("goroutine ")
+        self.in_traceback = message.startswith(traces.PYTHON_START) or (
+            self.in_traceback and message[:1].isspace()
+        )
+
+    def is_continued_by(self, line: Line) -> bool:
+        message, header = line.message, line.header
+        if any(layer.continues for layer in line.layers):
+            return True
+        in_goroutine = self.in_dump and message.endswith(")") and " " not in message
+        is_part = self.in_traceback or in_goroutine or traces.is_trace_line(message)
+        is_part = is_part or _is_indented(line, leniently=bool(self.rest or self.line.header))
+        if header:
+            # A logger that repeats its header on each line of a trace also repeats the time.
+            own = self.line.header
+            is_trace = is_part and (bool(self.rest) or traces.is_trace_line(message))
+            return (
+                is_trace and own is not None and own.roles.get("time") == header.roles.get("time")
+            )
+        if line.layers and line.layers[-1].is_whole_event:
+            return False
+        if is_part or traces.is_exception_line(message):
+            return True
+        # Where each event has a header, a line without one is more of a dump that has begun.
+        has_begun = bool(self.rest) or self.line.message.rstrip()[-1:] in ":"
+        return has_begun and self.line.header is not None
+
+
+class Joiner:
+    """Lines go in by `add`. Events come out in the order of their first lines."""
+
+    def __init__(self) -> None:
+        self._queue: deque[Open] = deque()
+        self._open: dict[object, Open] = {}
+        self._last: Open | None = None
+
+    def add(self, event_id: str, number: int, line: Line) -> None:
+        source = _source(line)
+        # A line with no header of its own follows whatever was written last.
+        event = self._open.get(source) if line.layers else self._last
+        recent = event and number - event.last_line <= _PATIENCE and event.size < MAX_DETAIL
+        if event and recent and event.is_continued_by(line):
+            event.take(line.message, number)
+        elif line.layers or line.message.strip():
+            event = self._open[source] = Open(event_id, line, source, number)
+            event.in_traceback = line.message.startswith(traces.PYTHON_START)
+            self._queue.append(event)
+        self._last = event
+
+    def closed(self, before: float) -> list[Open]:
+        """The events that can get no more lines, and those whose last line came before `before`."""
+        done = []
+        while self._queue:
+            event = self._queue[0]
+            is_open = self._open.get(event.source) is event
+            if is_open and event.last_line >= before and event.size < MAX_DETAIL:
+                break
+            if is_open:
+                del self._open[event.source]
+            if self._last is event:
+                self._last = None
+            done.append(self._queue.popleft())
+        return done
+
+    def stale(self, number: int) -> list[Open]:
+        return self.closed(number - _PATIENCE)
+
+
+def _source(line: Line) -> object:
+    """Who wrote the line, as far as its carriers tell."""
+    return tuple(
+        str(value)
+        for layer in line.layers
+        if not layer.is_header
+        for value in (
+            layer.roles.get("service"),
+            layer.roles.get("host"),
+            *map(layer.fields.get, _SOURCE_FIELDS),
+        )
+        if value is not None
+    )
+
+
+def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tuple[Event, str]:
+    """The event, and the text of it that a sample would hold."""
+    message, source = line.message, line.source
+    if "\n" in message:
+        message, *own = (part.rstrip("\r") for part in message.lstrip("\r\n").split("\n"))
+        source, rest = source[: source.rfind(line.message)] + message, own + rest
+    if rest and holds_sql("\n".join([message, *rest[:8]]), within=len(message) + 8):
+        statement = next((at for at, part in enumerate(rest) if _ends_statement(part)), len(rest))
+        more = "".join(f"\n{part}" for part in rest[:statement]).rstrip()
+        message, source, rest = message + more, source + more, rest[statement:]
+    line.message = message
+    event = event_of(event_id, line, calendar)
+    if detail := "\n".join(rest).lstrip("\n").rstrip():
+        event["detail"] = detail
+    fields = event["fields"]
+    if not rest and (keys := fields.keys() & _TRACE_FIELDS):
+        rest = str(fields[min(keys)]).split("\n")
+    if rest and (exception := traces.exception_of([message, *rest])):
+        event["exception"] = exception
+    # A whole traceback with no message before it is an event of its own.
+    if _continues(line) and not (rest and message.startswith(traces.PYTHON_START)):
+        event["continues"] = True
+    return event, source
+
+
+def _ends_statement(line: str) -> bool:
+    return traces.is_trace_line(line) or traces.is_exception_line(line)
+
+
+def _is_indented(line: Line, *, leniently: bool = False) -> bool:
+    """Programs that write to syslog often begin a message with a space or two."""
+    message = line.message
+    if leniently or not line.layers:
+        return not message[:1].strip()
+    return message.startswith(("\t", "    ")) or not message.strip()
+
+
+def _continues(line: Line) -> bool:
+    if not line.message.strip() or (line.layers and line.layers[-1].is_whole_event):
+        return False
+    is_part = _is_indented(line) or traces.is_trace_line(line.message)
+    return is_part or any(layer.continues for layer in line.layers)

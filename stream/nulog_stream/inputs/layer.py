@@ -1,0 +1,45 @@
+"""One wrapping around a message: an envelope, a header or a structured line."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class RefusedError(Exception):
+    """A line is past a stated limit. The message is the reason, and never quotes the line."""
+
+
+@dataclass(slots=True)
+class Layer:
+    # What it wraps: text, or an object that is a layer in turn.
+    inner: str | dict[str, Any]
+    # All else that it carried.
+    fields: dict[str, Any]
+    # By role (time, level, service, host, logger, trace_id): the value, and its key in `fields`.
+    roles: dict[str, "Role"] = field(default_factory=dict)
+    # A program writes its own header once for each event. A carrier wraps every line.
+    is_header: bool = False
+    # Nothing in `inner` is a further layer.
+    is_last: bool = False
+    continues: bool = False
+
+    @property
+    def is_whole_event(self) -> bool:
+        """A program's own JSON or logfmt, unlike a shipper's envelope around one line of many."""
+        has_own_level = "level" in self.roles and "facility" not in self.fields
+        return not self.is_header and (self.is_last or has_own_level)
+
+
+class Role(NamedTuple):
+    value: Any
+    # The key to drop from `fields` if the record takes this value. None for a nested one.
+    key: str | None
+
+
+ROLES = ("time", "level", "service", "host", "logger", "trace_id")
+
+
+def header_layer(parts: dict[str, str | None], inner: str, *, is_header: bool = True) -> Layer:
+    """From a pattern's groups. `pid__2` is another place for `pid`, and `-` means absent."""
+    fields = {name.partition("__")[0]: part for name, part in parts.items() if part and part != "-"}
+    roles = {name: Role(fields[name], name) for name in ROLES if name in fields}
+    return Layer(inner, fields, roles, is_header)

@@ -1,0 +1,120 @@
+"""Objects: a shipper's envelope, or a program's own JSON or logfmt."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from nulog_model.grammars import LOGFMT_LINE, LOGFMT_PAIR
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.layer import Layer, Role
+from nulog_stream.settings import InputSettings
+
+# Where each thing is found, best first. A dot is a nested object, or part of a key.
+_MESSAGE = "record.message message msg log payload body MESSAGE Message short_message @m event"
+_PATHS = {
+    "time": "record.log_time timestamp @timestamp time ts t @t asctime datetime date",
+    "level": "record.error_severity level severity log.level levelname lvl loglevel log_level"
+    " severity_text Level @l PRIORITY",
+    "service": "service.name kubernetes.container_name kubernetes.container.name k8s.container.name"
+    " kubernetes.labels.app kubernetes.labels.app.kubernetes.io/name container_name container.name"
+    " service service_name app SYSLOG_IDENTIFIER",
+    "host": "host.name host hostname kubernetes.host kubernetes.node.name _HOSTNAME",
+    "logger": "logger logger_name log.logger",
+    "trace_id": "trace_id traceId trace.id traceID",
+}
+# Fluent Bit merges a program's keys with its own, which say nothing about the event.
+_SHIPPERS_KEYS = frozenset("kubernetes docker stream logtag _p @version".split())
+_ESCAPED = re.compile(r"\\(.)")
+_UNESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
+
+
+class _Plan(NamedTuple):
+    """The paths worth trying in an object with certain keys."""
+
+    message: list[str]
+    roles: list[tuple[str, list[str]]]
+
+
+class Structured:
+    def __init__(self, settings: InputSettings) -> None:
+        self._by_service = settings.message_fields
+        self._message = [settings.message_field, *_MESSAGE.split()]
+        named = {"time": settings.time_field, "service": settings.service_field}
+        self._paths = {
+            role: [named.get(role, ""), *paths.split()] for role, paths in _PATHS.items()
+        }
+        self._plan = lru_cache(maxsize=512)(self._make_plan)
+
+    def layer(self, data: dict[str, Any], service: str | None, text: str | None = None) -> Layer:
+        """`service` is that of the layers outside. `text` is the line, if `data` is its logfmt."""
+        plan = self._plan(tuple(data))
+        roles = {}
+        for role, paths in plan.roles:
+            for path in paths:
+                value = _get(data, path)
+                if value not in (None, "") and not isinstance(value, dict | list | bool):
+                    roles[role] = Role(value, path if path in data else None)
+                    break
+        service = service or (str(roles["service"].value) if "service" in roles else "")
+        named = self._by_service.get(service)
+        for path in [named, *plan.message] if named else plan.message:
+            inner = _get(data, path)
+            # Filebeat's `log` describes the file, and an `event` object is metadata too.
+            if isinstance(inner, str) or (isinstance(inner, dict) and path not in ("log", "event")):
+                return Layer(inner, _without(data, path), roles)
+        skipped = _SHIPPERS_KEYS.union(role.key for role in roles.values() if role.key)
+        if text is None:
+            own = {key: data[key] for key in sorted(data) if key not in skipped}
+            text = exact_json.dumps(own or data).decode()
+        else:
+            text = (
+                " ".join(p[0] for p in LOGFMT_PAIR.finditer(text) if p["key"] not in skipped)
+                or text
+            )
+        return Layer(text, dict(data), roles, is_last=True)
+
+    def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
+        present = {*keys, *(key.partition(".")[0] for key in keys)} - {""}
+
+        def possible(paths: Iterable[str]) -> list[str]:
+            return [path for path in paths if path.partition(".")[0] in present]
+
+        roles = [(role, found) for role, paths in self._paths.items() if (found := possible(paths))]
+        return _Plan(possible(self._message), roles)
+
+
+def logfmt(text: str) -> dict[str, Any] | None:
+    """The pairs of a line that is nothing but pairs."""
+    if "=" not in text or not LOGFMT_LINE.fullmatch(text):
+        return None
+    pairs = [
+        (pair["key"], pair["bare"] or _unquoted(pair["quoted"]))
+        for pair in LOGFMT_PAIR.finditer(text)
+    ]
+    data = dict(pairs)
+    # An object could hold only one value of a repeated key.
+    return data if len(data) == len(pairs) else None
+
+
+def _unquoted(text: str | None) -> str:
+    return _ESCAPED.sub(lambda found: _UNESCAPED.get(found[1], found[0]), text or "")
+
+
+def _get(data: Any, path: str) -> Any:
+    while isinstance(data, dict):
+        if path in data:
+            return data[path]
+        head, dot, path = path.partition(".")
+        data = data.get(head) if dot else None
+    return None
+
+
+def _without(data: dict[str, Any], path: str) -> dict[str, Any]:
+    rest = dict(data)
+    if path in rest:
+        del rest[path]
+    else:
+        head, _, tail = path.partition(".")
+        rest[head] = _without(rest[head], tail)
+    return rest

@@ -1,0 +1,192 @@
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+from nulog_stream.inputs import exact_json
+from strategies import lines
+
+LINE = "Took 9 seconds to create VM web-3"
+TIME = "2026-02-27T08:00:01.250Z"
+RECEIVED = "2026-03-01T10:15:02.480Z"
+POD = {"pod_name": "compute-7d9f-x2", "container_name": "compute", "labels": {"tier": "a"}}
+OTLP_JSON = {
+    "resourceLogs": [
+        {
+            "resource": {
+                "attributes": [{"key": "service.name", "value": {"stringValue": "compute"}}]
+            },
+            "scopeLogs": [
+                {
+                    "logRecords": [
+                        {"timeUnixNano": "1772179201250000000", "body": {"stringValue": LINE}}
+                    ]
+                }
+            ],
+        }
+    ]
+}
+# The value, and the timestamp and service that it gives.
+SHIPPERS = {
+    "Fluent Bit": (
+        {"@timestamp": 1772179201.25, "log": LINE + "\n", "kubernetes": POD},
+        "2026-02-27T08:00:01.25Z",
+        "compute",
+    ),
+    "Fluent Bit, merged": ({"time": TIME, "msg": LINE, "kubernetes": POD}, TIME, "compute"),
+    "Fluentd": ({"message": LINE, "logtag": "F", "kubernetes": POD}, RECEIVED, "compute"),
+    "Filebeat": (
+        {
+            "@timestamp": TIME,
+            "log": {"offset": 5, "file": {"path": "/a.log"}},
+            "message": LINE,
+            "kubernetes": {"container": {"name": "compute"}, "pod": {"name": "compute-7d9f-x2"}},
+        },
+        TIME,
+        "compute",
+    ),
+    "Vector": ({"timestamp": TIME, "message": LINE, "kubernetes": POD}, TIME, "compute"),
+    "Logstash text": (f"{TIME} node-4 {LINE}", TIME, None),
+    "Logstash text, no host": (f"{TIME} %{{host}} {LINE}", TIME, None),
+    "Logstash JSON": ({"@timestamp": TIME, "@version": "1", "message": LINE}, TIME, None),
+    "OTLP JSON": (OTLP_JSON, "2026-02-27T08:00:01.250000000Z", "compute"),
+    "OTLP JSON, indented": (
+        json.dumps(OTLP_JSON, indent=2),
+        "2026-02-27T08:00:01.250000000Z",
+        "compute",
+    ),
+    "a JSON string": (json.dumps(LINE), RECEIVED, None),
+    "rsyslog": (
+        f"2026-02-27T09:00:01.250000+01:00 node compute[12]: {LINE}\n",
+        "2026-02-27T08:00:01.250000Z",
+        "compute",
+    ),
+    "Kafka Connect": ({"schema": {"type": "string"}, "payload": LINE}, RECEIVED, None),
+    "Docker": ({"log": LINE + "\n", "stream": "stdout", "time": TIME}, TIME, None),
+    "CRI": (f"{TIME} stdout F {LINE}", TIME, None),
+}
+
+
+@pytest.mark.parametrize("shipper", SHIPPERS)
+def test_each_shippers_default(from_kafka, shipper):
+    value, timestamp, service = SHIPPERS[shipper]
+    (record,) = from_kafka(value)
+    assert (record["message"], record["timestamp"], record["service"]) == (LINE, timestamp, service)
+    assert record["template"] == "Took <*> seconds to create VM <*>"
+
+
+def test_layers_nest_and_a_clash_moves_the_outer_value(from_kafka):
+    inner = json.dumps({"level": "warning", "msg": LINE, "stream": "orders", "trace_id": "ab12"})
+    text = f"{TIME} stderr F Feb 27 08:00:00 node-4 app[7]: {inner}"
+    (record,) = from_kafka({"log": text, "level": "info", "kubernetes": POD})
+    assert (record["message"], record["level"], record["timestamp"]) == (LINE, "WARN", TIME)
+    assert (record["service"], record["host"], record["trace_id"]) == ("compute", "node-4", "ab12")
+    assert record["fields"] == {
+        "stream": "orders",
+        "envelope": {"stream": "stderr"},
+        "logtag": "F",
+        "time": "Feb 27 08:00:00",
+        "service": "app",
+        "pid": "7",
+        "level": "info",
+        "kubernetes": POD,
+    }
+
+
+def test_an_otlp_request_gives_a_record_for_each_of_its_own(from_kafka):
+    request = ExportLogsServiceRequest()
+    by_resource = request.resource_logs.add()
+    by_resource.resource.attributes.add(key="k8s.container.name").value.string_value = "compute"
+    records = by_resource.scope_logs.add().log_records
+    first = records.add(severity_number=17, observed_time_unix_nano=1772179201 * 10**9)
+    first.body.string_value = LINE
+    first.attributes.add(key="big").value.int_value = 2**63 - 1
+    second = records.add(trace_id=bytes(range(16)))
+    second.body.kvlist_value.values.add(key="msg").value.string_value = "hello"
+    one, two = from_kafka(request.SerializeToString())
+    assert (one["id"], one["level"], one["service"]) == ("t/0/0/0", "ERROR", "compute")
+    assert (one["timestamp"], one["fields"]) == (
+        "2026-02-27T08:00:01.000000000Z",
+        {"big": 2**63 - 1},
+    )
+    assert (two["id"], two["message"], two["trace_id"]) == (
+        "t/0/0/1",
+        "hello",
+        bytes(range(16)).hex(),
+    )
+
+
+def test_settings_name_the_fields(from_kafka):
+    value = {"at": TIME, "who": {"app": "billing"}, "msg": "generic", "text": "a", "note": "b"}
+    named = {"message_field": "text", "time_field": "at", "service_field": "who.app"}
+    (record,) = from_kafka(value, **named)
+    assert (record["message"], record["timestamp"], record["service"]) == ("a", TIME, "billing")
+    assert from_kafka(value, **named, message_fields={"billing": "note"})[0]["message"] == "b"
+    assert from_kafka("plain", service="given")[0]["service"] == "given"
+    assert from_kafka(value, format="message")[0]["message"] == json.dumps(value)
+
+
+def test_logfmt(from_kafka):
+    (record,) = from_kafka(f'time={TIME} level=error msg="disk \\"a\\" is full" free=0 note=')
+    assert (record["message"], record["level"]) == ('disk "a" is full', "ERROR")
+    assert record["fields"] == {"free": "0", "note": ""}
+
+
+def test_with_no_message_the_keys_make_the_template(from_kafka):
+    first, second, pairs = from_kafka(
+        {"level": "info", "user": "ana", "items": [1, {"a": "}"}], "kubernetes": POD},
+        {"items": None, "user": "", "level": "info"},
+        'level=info user=ana state="half done"',
+    )
+    assert first["template"] == second["template"] == '{"items":<*>,"user":"<*>"}'
+    assert (first["params"], first["param_names"]) == (['[1,{"a":"}"}]', "ana"], ["items", "user"])
+    assert pairs["template"] == 'user=<*> state="<*>"'
+
+
+def test_values_pass_through_exactly(from_kafka):
+    (record,) = from_kafka(f'{{"msg":"a\tb \\ud800","id":{2**127 + 1},"ratio":NaN}}')
+    assert record["message"] == "a\tb \\ud800"
+    assert record["fields"] == {"id": 2**127 + 1, "ratio": "NaN"}
+    precise = '{"a":0.12345678901234567890123,"b":[-1e999]}'
+    again = exact_json.dumps(exact_json.loads(precise))
+    assert json.loads(again, parse_float=Decimal) == json.loads(precise, parse_float=Decimal)
+
+
+@pytest.mark.parametrize(("depth", "is_dead"), [(198, False), (201, True), (50_000, True)])
+def test_nesting_past_the_limit_is_a_dead_letter(from_kafka, depth, is_dead):
+    (made,) = from_kafka('{"msg":"deep","a":' + "[" * depth + "]" * depth + "}")
+    assert ("nests deeper" in made.get("reason", "")) == is_dead
+
+
+_STARTS = st.sampled_from(
+    [
+        *("", "", "\n", "\t", f"{TIME} ", f"{TIME} stdout P ", "<13>Feb 30 25:00:00 h a[1]: "),
+        *("E0229 10:00:00.1 1 a.go:1] ", "0001-01-01 00:00:00 INFO ", "a=1 msg=", '{"a":', '"'),
+        *("statement: SELECT ", '1 - - [1/Jan/2026:00:00:00 +9999] "', "\tat a.B(", "{\n"),
+    ]
+)
+_TEXT = st.builds(str.__add__, _STARTS, lines)
+_KEYS = st.sampled_from("msg log message time ts level envelope service resourceLogs a".split())
+_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | _TEXT,
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(_KEYS, inner, max_size=4)
+        | inner.map(json.dumps)
+    ),
+    max_leaves=8,
+)
+_VALUES = st.binary(max_size=60) | st.lists(_TEXT | _JSON.map(json.dumps), max_size=3).map(
+    "\n".join
+)
+
+
+@settings(max_examples=600)
+@given(_VALUES)
+def test_any_bytes_give_records_that_rebuild_or_a_dead_letter(from_kafka, value):
+    ids = [made["id"] for made in from_kafka(value)]
+    assert ids
+    assert len(set(ids)) == len(ids)

@@ -1,0 +1,151 @@
+from datetime import date
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from nulog_model import Parser, learning
+from nulog_stream import pipeline
+from nulog_stream.demo_logs import demo_lines
+from nulog_stream.inputs.layouts import Layouts
+from nulog_stream.inputs.line_format import LineFormat
+from nulog_stream.inputs.times import Calendar, read_time
+from nulog_stream.settings import InputSettings
+
+AT = "2026-02-27T08:00:01"
+# A header, and what it gives: the timestamp's fraction, the level, and some other keys.
+STANDARD = [
+    ("<11>Feb 27 08:00:01 db1 cron[5]: ", "", "ERROR", {"service": "cron", "host": "db1"}),
+    (f'<165>1 {AT}.003Z db1 app 5 ID4 [a b="\\]"] ', ".003", "INFO", {"service": "app"}),
+    ("W0227 08:00:01.123456      12 server.go:88] ", ".123456", "WARN", {}),
+    (
+        "2026-02-27 08:00:01,120 [main] INFO  com.shop.Cart - ",
+        ".120",
+        "INFO",
+        {"logger": "com.shop.Cart"},
+    ),
+    ("08:00:01.120 [pool-1 [x]] DEBUG c.s.Cart - ", ".120", "DEBUG", {"logger": "c.s.Cart"}),
+    (
+        "2026-02-27T09:00:01.120+01:00  WARN 81 --- [shop] [  main] c.s.Cart    : ",
+        ".120",
+        "WARN",
+        {"service": "shop", "logger": "c.s.Cart"},
+    ),
+    ("2026-02-27 08:00:01,120 - cart - CRITICAL - ", ".120", "FATAL", {"logger": "cart"}),
+    ("2026-02-27 08:00:01.120 | ERROR    | cart:add:12 - ", ".120", "ERROR", {}),
+    ("[2026-02-27 08:00:01,120] TRACE ", ".120", "TRACE", {}),
+    ("2026/02/27 08:00:01 [crit] 7#7: *31 ", "", "FATAL", {}),
+    ("[Fri Feb 27 08:00:01.5 2026] [core:error] [pid 9:tid 4] ", ".5", "ERROR", {"logger": "core"}),
+    ("2026-02-27 09:00:01.120 CET [44] ana@shop WARNING:  ", ".120", "WARN", {}),
+    (f"{AT}.120000Z 0 [System] [MY-010116] [Server] ", ".120000", "INFO", {"logger": "Server"}),
+    ("12:M 27 Feb 2026 08:00:01.120 # ", ".120", "WARN", {}),
+    (f"\x1b[2m{AT}Z\x1b[0m \x1b[32mINFO\x1b[0m ", "", "INFO", {}),
+    (f"{AT}Z ", "", None, {}),
+]
+
+
+@pytest.mark.parametrize(("header", "fraction", "level", "others"), STANDARD)
+def test_standard_headers(from_file, header, fraction, level, others):
+    (record,) = from_file(f"{header}Connection failed: took 9 ms\n")
+    assert record["message"] == "Connection failed: took 9 ms"
+    assert (record["timestamp"], record["level"]) == (f"{AT}{fraction}Z", level)
+    assert others.items() <= record.items()
+
+
+def test_an_access_log_has_one_template_for_each_layout(from_file):
+    common = '10.0.0.1 - ana [27/Feb/2026:09:00:01 +0100] "GET /a/b?c=1 HTTP/1.1" 200 512'
+    odd = 'crawler.example - - [27/Feb/2026:09:00:01 +0100] "-" 400 -'
+    records = from_file(f'{common}\n{odd}\n{common} "-" "curl/8 (x; y)"\n{odd} "" "a \\"b\\""\n')
+    assert [record["template"].count("<*>") for record in records] == [7, 7, 9, 9]
+    assert len({record["template_id"] for record in records}) == 2
+    assert records[2]["timestamp"] == f"{AT}Z"
+    assert records[2]["fields"] == {
+        "client": "10.0.0.1",
+        "user": "ana",
+        "method": "GET",
+        "path": "/a/b",
+        "query": "c=1",
+        "protocol": "HTTP/1.1",
+        "status": "200",
+        "bytes": "512",
+        "referer": None,
+        "user_agent": "curl/8 (x; y)",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "expected"),
+    [
+        ("Dec 31 23:59:59", "UTC", "2025-12-31T23:59:59Z"),
+        ("Feb 29 12:00:00", "UTC", "2024-02-29T12:00:00Z"),
+        ("2025-07-01 12:00:00", "Europe/Paris", "2025-07-01T10:00:00Z"),
+        ("2025-10-26 02:30:00", "Europe/Paris", None),
+        ("2025-07-01 12:00:00 CST", "UTC", None),
+        ("2025-07-01 12:00:00 CST", "Asia/Shanghai", "2025-07-01T04:00:00Z"),
+        ("01/02/2024 10:00:00", "UTC", None),
+        ("25/02/2024 01:00:00 PM", "UTC", "2024-02-25T13:00:00Z"),
+        ("10:00:00", "UTC", None),
+        ("2025-02-30 10:00:00", "UTC", None),
+        (1772179201250, "Asia/Tokyo", "2026-02-27T08:00:01.250Z"),
+    ],
+)
+def test_a_time_is_completed_by_rule_and_never_guessed(text, zone, expected):
+    moment = read_time(text, Calendar(ZoneInfo(zone), date(2026, 1, 3)))
+    assert (moment and moment.text) == expected
+
+
+def test_an_ambiguous_date_stays_in_fields_until_its_order_is_set(from_file):
+    (record,) = from_file("01/02/2024 10:00:00 INFO started\n")
+    assert (record["timestamp"], record["fields"]) == (None, {"time": "01/02/2024 10:00:00"})
+    (record,) = from_file("01/02/2024 10:00:00 INFO started\n", date_order="dmy")
+    assert record["timestamp"] == "2024-02-01T10:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("layout", "level"),
+    [
+        ("node{n} 2026/02/27-08:00:01 <{word}> {{t{n}}} warn ", "WARN"),
+        ("2026-02-27 08:00:01|{word}|{n}|", None),
+        ("{n} rack-{n} {word} 1772179201 ", None),
+        ("2026-02-27 08:00:01 [WARN] <{word}> (job {n}) ", "WARN"),
+    ],
+)
+def test_an_unknown_header_is_learned_and_saved_with_the_model(
+    from_file, tmp_path, monkeypatch, layout, level
+):
+    monkeypatch.setattr(learning, "finetune", lambda base, *_: base)
+    messages = list(islice(demo_lines(), 200))
+    words = ["cart", "mail", "stock"]
+    lines = [layout.format(n=n, word=words[n % 3]) + text for n, text in enumerate(messages)]
+    parser = Parser("cpu")
+    pipeline.learn(parser, InputSettings(), lines)
+    parser.save(tmp_path / "model")
+    records = from_file("\n".join(lines), parser=Parser.load(tmp_path / "model", "cpu"))
+    assert [record["message"] for record in records] == messages
+    assert {(record["timestamp"], record["level"]) for record in records} == {(f"{AT}Z", level)}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "lease renewed until 2026-02-27 08:00:01 {word} notified",
+        "2026-02-27 08:00:01 INFO {n} rows written",
+        "2026-02-27 08:00:01 INFO user {word} said: {word}",
+    ],
+)
+def test_the_start_of_a_message_is_not_taken_for_a_header(layout):
+    lines = [layout.format(n=n, word=word) for n, word in enumerate(["cart", "mail", "stock"] * 9)]
+    assert Layouts().learn(lines).layouts == ()
+
+
+def test_a_format_works_as_in_logparser(from_file):
+    layout = r"<Date> <Time> <Level> <Component>(\[<PID>\])?: <Content>"
+    text = "2026-02-27 08:00:01  Warn a.B[7]: lost: 3\n2026-02-27 08:00:01 I c: x\nno header\n"
+    first, second, third = from_file(text, format=layout)
+    assert (first["timestamp"], first["level"], first["logger"]) == (f"{AT}Z", "WARN", "a.B")
+    assert (first["message"], first["fields"]["PID"]) == ("lost: 3", "7")
+    assert (second["message"], third["message"]) == ("x", "no header")
+    assert LineFormat("[<Time>]|<Content>").header("[1]|a|b").inner == "a|b"
+    assert LineFormat("<A> <B> <C> <D> <E> <F>: <Content>").header("word " * 100_000) is None
+    with pytest.raises(ValueError, match="<Content>"):
+        LineFormat("json")
