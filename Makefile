@@ -24,7 +24,7 @@ lock: $(BIN)/uv
 		--group dev pyproject.toml --output-file requirements.lock
 
 config: $(READY)
-	$(BIN)/python -c 'from nulog_stream.settings import reference; print(reference(), end="")' > config.yaml
+	$(BIN)/python -c 'from nulog_stream.config_file import reference; print(reference(), end="")' > config.yaml
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make with PYTHON=python3.11")'

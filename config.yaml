@@ -12,6 +12,24 @@ kafka:
   takeover_seconds: 20
   # How long a batch may take to finish once the worker stops or loses a partition.
   drain_seconds: 20
+  # Whether to use TLS. Null means yes as soon as a login or a TLS file is set.
+  tls: null
+  # The certificates to trust, as PEM. Empty means the system's.
+  tls_ca_file: ''
+  # Whether to check the brokers' certificates and names.
+  tls_verify: true
+  # Our own certificate, for mutual TLS.
+  tls_cert_file: ''
+  # Its unencrypted key, unless the certificate's file holds it.
+  tls_key_file: ''
+  # The SASL method: plain, scram-sha-256 or scram-sha-512. Empty means none.
+  login: ''
+  # Who logs in.
+  username: ''
+  # Give it as NULOG_KAFKA__PASSWORD, or use password_file.
+  password: ''
+  # A file that holds the password.
+  password_file: ''
 
 topics:
   # Raw log lines: one topic, or several with commas. They must exist; the others are created.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ from types import SimpleNamespace
 import jsonschema
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import admin as acls
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from nulog_stream.settings import Settings
@@ -78,6 +80,14 @@ def only_error(done):
     return line
 
 
+def program(name):
+    """The path of a program that only some tests need. They skip without it, except in CI."""
+    path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+    if not path:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+    return path
+
+
 def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -95,10 +105,10 @@ def number_of(record):
 
 
 class Worker:
-    def __init__(self, env, log):
+    def __init__(self, command, env, log):
         self._log = log
         with log.open("wb") as stderr:
-            self.process = subprocess.Popen([*NULOG, "run"], env=os.environ | env, stderr=stderr)
+            self.process = subprocess.Popen(command, env=os.environ | env, stderr=stderr)
 
     def logged(self, start):
         text = self._log.read_text()
@@ -162,13 +172,11 @@ class Reading:
 class Deployment(ExitStack):
     """One pipeline, with topics of its own."""
 
-    def __init__(self, address, folder, partitions=3, client=None, env=None):
+    def __init__(self, address, folder, partitions=3, env=None):
         super().__init__()
         self.partitions = partitions
         self._folder = folder
-        self._client = {"bootstrap_servers": address, "reconnect_backoff_max_ms": 500} | (
-            client or {}
-        )
+        self._client = {"bootstrap_servers": address, "reconnect_backoff_max_ms": 500}
         name = uuid.uuid4().hex[:8]
         topics = {"input": f"raw-{name}", "output": f"parsed-{name}"}
         self.settings = Settings(kafka={"bootstrap_servers": address}, topics=topics)
@@ -195,11 +203,13 @@ class Deployment(ExitStack):
         described = self.admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])
         return {key: entry["value"] for key, entry in described["topic"][topic].items()}
 
-    def start(self, **settings):
+    def start(self, *arguments, **settings):
         """`retrain__enabled=True` sets retrain.enabled, which is otherwise off."""
         settings = {"retrain__enabled": False} | settings
         env = self.env | {f"NULOG_{key.upper()}": str(value) for key, value in settings.items()}
-        worker = Worker(env, self._folder / f"worker-{uuid.uuid4().hex[:4]}.log")
+        worker = Worker(
+            [*NULOG, "run", *arguments], env, self._folder / f"worker-{uuid.uuid4().hex[:4]}.log"
+        )
         self.callback(worker.process.wait)
         self.callback(worker.process.kill)
         return worker
@@ -221,6 +231,26 @@ class Deployment(ExitStack):
     def read(self, topic=None):
         consumer = KafkaConsumer(**self._client, auto_offset_reset="earliest")
         return Reading(self.enter_context(consumer), topic or self.topics.output)
+
+    def allow(self, user, kind, names, operations):
+        rules = [
+            acls.ACL(
+                f"User:{user}",
+                "*",
+                acls.ACLOperation[operation],
+                acls.ACLPermissionType.ALLOW,
+                acls.ResourcePattern(acls.ResourceType[kind], name),
+            )
+            for name in names
+            for operation in operations
+        ]
+        assert not self.admin.create_acls(rules)["failed"]
+
+    def end_offset(self, topic):
+        partition = TopicPartition(topic, 0)
+        return self.admin.list_partition_offsets({partition: acls.OffsetSpec.LATEST})[
+            partition
+        ].offset
 
     def committed(self):
         group = self.settings.kafka.group_id

@@ -65,7 +65,6 @@ class Broker:
         properties = {
             "node.id": 1,
             "process.roles": "broker,controller",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": (folder / "data").as_posix(),
@@ -79,6 +78,10 @@ class Broker:
             "log.cleaner.dedupe.buffer.size": 16 << 20,
             **overrides,
         }
+        listeners = [f"PLAINTEXT://{self.address}", f"CONTROLLER://{controller}"]
+        properties["listeners"] = ",".join(
+            filter(None, [*listeners, str(overrides.get("listeners", ""))])
+        )
         self._config.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
         self._process: subprocess.Popen[bytes] | None = None
         cluster = base64.b32encode(os.urandom(15)).decode()[:21] + "A"
@@ -130,7 +133,10 @@ def local_broker(
     say: Callable[[str], None] = lambda _: None,
     overrides: Mapping[str, object] | None = None,
 ) -> Iterator[Broker]:
-    """A running broker, gone with its data afterwards. Port 0 takes any free one."""
+    """A running broker, gone with its data afterwards. Port 0 takes any free one.
+
+    `overrides` are Kafka's own properties. Its `listeners` come on top of ours.
+    """
     if reason := missing_requirement():
         raise UserError(reason)
     try:

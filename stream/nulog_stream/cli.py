@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,10 +12,12 @@ import typer
 from pydantic import ValidationError
 
 from nulog_model import ModelError
-from nulog_stream import logs, pipeline, terminal
+from nulog_stream import cli_models, logs, pipeline, terminal
+from nulog_stream.cli_options import Config, Day, Files, Json, Learn, LineFormat, Model, Service
+from nulog_stream.config_file import load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import levels
-from nulog_stream.settings import InputSettings, Settings, load_settings
+from nulog_stream.settings import InputSettings, Settings
 
 if TYPE_CHECKING:
     from nulog_model import Parser
@@ -28,37 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Log files; - is stdin.")]
-Config = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Settings.  [default: ./config.yaml, if it is there]"),
-]
-LineFormat = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        metavar="F",
-        help="auto; message, for bare messages; or a layout such as '<Date> <Time> <Level> "
-        "<Component>: <Content>'.  [default: auto]",
-    ),
-]
-Service = Annotated[str | None, typer.Option(metavar="NAME", help="For lines that name none.")]
-Day = Annotated[
-    datetime | None,
-    typer.Option(
-        "--date",
-        formats=["%Y-%m-%d"],
-        metavar="YYYY-MM-DD",
-        help="For times that lack a date or a year.",
-    ),
-]
-Model = Annotated[
-    str | None, typer.Option(metavar="PATH", help="Start from this saved model, not the base.")
-]
-Learn = Annotated[bool, typer.Option(help="Learn from the files before parsing them.")]
-Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines.")]
+app.add_typer(cli_models.app, name="models")
 
 
 def _show_version(asked: bool) -> None:
@@ -95,14 +66,19 @@ def _parser(settings: Settings, model: str | None) -> "Parser":
 
 
 @app.command()
-def run(config: Config = None) -> None:
+def run(
+    config: Config = None,
+    train_only: Annotated[
+        bool, typer.Option("--train-only", help="Only retrain, for other workers.")
+    ] = False,
+) -> None:
     """Run the worker: from the input topic to parsed-logs, retraining as it goes."""
     settings = load_settings(config)
     # Until it reads there is nothing to drain, and a stop is no failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    from nulog_stream import worker
+    from nulog_stream import service
 
-    worker.run(settings)
+    service.run(settings, train_only=train_only)
 
 
 @app.command()

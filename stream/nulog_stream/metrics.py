@@ -6,9 +6,15 @@ MESSAGES_IN = Counter("nulog_messages_in", "Kafka messages read")
 RECORDS_OUT = Counter("nulog_records_out", "Records acknowledged by the output topic")
 DEAD_LETTERS = Counter("nulog_dead_letters", "Dead letters acknowledged")
 NEW_LINES = Counter("nulog_new_lines", "Lines whose template is not in the catalog")
+MODEL_LINES = Counter("nulog_model_lines", "Lines that the memo could not answer")
+LAG = Gauge("nulog_lag_messages", "Input messages not yet read", ["topic", "partition"])
+BATCH_AGE = Gauge("nulog_batch_age_seconds", "How long the batch in hand has taken so far")
 OFFSET_RESETS = Counter("nulog_offset_resets", "Times that the next input offset no longer existed")
 WRITE_FAILURES = Counter("nulog_write_failures", "Writes that failed and were tried again")
 RETRAINS = Counter("nulog_retrains", "Retrains that this worker ran", ["outcome"])
+# A series that first appears at 1 shows no increase.
+for _outcome in ("done", "failed"):
+    RETRAINS.labels(_outcome)
 TEMPLATES = Gauge("nulog_templates", "Templates in the current catalog")
 MODEL = Info("nulog_model", "The model version that is serving")
 BATCH_MESSAGES = Histogram(

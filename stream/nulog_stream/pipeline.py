@@ -35,10 +35,11 @@ def learn(
     settings: InputSettings,
     sources: Sequence[str],
     progress: Callable[[int, int], None] = lambda *_: None,
-) -> None:
+) -> Unwrapper:
     """Make the next version from a sample: header layouts first, then the messages under them."""
     unwrapper = Unwrapper(settings, parser.bundle.layouts).learn_layouts(sources)
     parser.keep_layouts(unwrapper.layouts).fit(map(unwrapper.message_of, sources), progress)
+    return unwrapper
 
 
 def enrich(parser: "Parser", events: Sequence[Event]) -> "ParsedBatch":

@@ -57,7 +57,7 @@ async def _tick(
     schedule.sampled |= bool(counts)
     schedule.new_lines += sum(counts)
     schedule.last_retrain = max(schedule.last_retrain or 0, serving.published_at or 0) or None
-    if reason := schedule.reason(time.time()):
+    if not serving.pinned and (reason := schedule.reason(time.time())):
         logs.info("retraining", reason=reason, new_lines=schedule.new_lines)
         succeeded = await _run_trainer(settings)
         metrics.RETRAINS.labels("done" if succeeded else "failed").inc()

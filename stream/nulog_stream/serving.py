@@ -36,7 +36,7 @@ class Serving:
         parser = load_parser(self._settings.model, chain.data)
         version, templates = parser.version, len(parser.catalog.active)
         self.current = parser, Unwrapper(self._settings.input, parser.bundle.layouts)
-        self.version = version
+        self.version, self.pinned = version, chain.pinned
         self.published_at = chain.history[-1].published_at if chain.history else None
         metrics.MODEL.info({"version": version})
         metrics.TEMPLATES.set(templates)

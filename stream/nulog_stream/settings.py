@@ -1,13 +1,9 @@
 """Every setting, with its default and meaning. `config.yaml` is generated from this file."""
 
-import os
 import re
-from difflib import get_close_matches
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -16,21 +12,17 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     model_validator,
 )
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
-    SettingsError,
 )
 
-from nulog_stream.errors import UserError
 from nulog_stream.inputs.line_format import LineFormat
 
-DEFAULT_FILE = Path("config.yaml")
-_PREFIX = "NULOG_"
+ENV_PREFIX = "NULOG_"
 
 
 def _topic_name(name: str) -> str:
@@ -74,6 +66,10 @@ def _topic_names(names: object) -> object:
     return ",".join(dict.fromkeys(_topic_name(str(name).strip()) for name in listed if name))
 
 
+def _lower(text: object) -> object:
+    return text.lower() if isinstance(text, str) else text
+
+
 Topic = Annotated[str, AfterValidator(_topic_name)]
 
 
@@ -97,6 +93,40 @@ class KafkaSettings(Section):
     """How long a silent worker keeps its partitions before another takes them."""
     drain_seconds: PositiveFloat = 20
     """How long a batch may take to finish once the worker stops or loses a partition."""
+    tls: bool | None = None
+    """Whether to use TLS. Null means yes as soon as a login or a TLS file is set."""
+    tls_ca_file: str = ""
+    """The certificates to trust, as PEM. Empty means the system's."""
+    tls_verify: bool = True
+    """Whether to check the brokers' certificates and names."""
+    tls_cert_file: str = ""
+    """Our own certificate, for mutual TLS."""
+    tls_key_file: str = ""
+    """Its unencrypted key, unless the certificate's file holds it."""
+    login: Annotated[
+        Literal["", "plain", "scram-sha-256", "scram-sha-512"], BeforeValidator(_lower)
+    ] = ""
+    """The SASL method: plain, scram-sha-256 or scram-sha-512. Empty means none."""
+    username: str = ""
+    """Who logs in."""
+    password: str = Field("", repr=False)
+    """Give it as NULOG_KAFKA__PASSWORD, or use password_file."""
+    password_file: str = ""
+    """A file that holds the password."""
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        given = [self.login, self.username, self.password or self.password_file]
+        if any(given) and not all(given):
+            raise ValueError("login, username, and password or password_file go together")
+        if self.tls_key_file and not self.tls_cert_file:
+            raise ValueError("tls_key_file needs tls_cert_file")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        implied = self.login or self.tls_ca_file or self.tls_cert_file or not self.tls_verify
+        return bool(implied) if self.tls is None else self.tls
 
     @property
     def servers(self) -> list[str]:
@@ -190,7 +220,9 @@ class HttpSettings(Section):
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid")
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX, env_nested_delimiter="__", extra="forbid"
+    )
 
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
     topics: TopicSettings = Field(default_factory=TopicSettings)
@@ -216,72 +248,3 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
-
-
-def load_settings(path: Path | None = None) -> Settings:
-    """The environment over the file over the defaults. Without `path`, ./config.yaml if present."""
-    if path is None and DEFAULT_FILE.is_file():
-        path = DEFAULT_FILE
-    written = _read(path) if path else {}
-    # Kubernetes sets NULOG_PORT and the like for a service named nulog, so only `__` counts.
-    variables = [name[len(_PREFIX) :] for name in os.environ if name.startswith(_PREFIX)]
-    for name in (name.lower().replace("__", ".") for name in variables if "__" in name):
-        if name.split(".")[0] not in Settings.model_fields:
-            raise UserError(_unknown(name, "the environment"))
-    for name in written.keys() - Settings.model_fields.keys():
-        raise UserError(_unknown(name, str(path)))
-    try:
-        return Settings(**written)
-    except SettingsError as error:
-        raise UserError(f"{error}: a list in the environment is written as JSON") from None
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        variable = name.upper().replace(".", "__")
-        origin = "the environment" if variable in variables or not path else str(path)
-        if problem["type"] == "extra_forbidden":
-            raise UserError(_unknown(name, origin)) from None
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise UserError(f"setting {name} in {origin}: {cause}") from None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        written = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        # The error's own text quotes the line, which may hold a secret.
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or "it is not text"
-        raise UserError(f"{path}{place} is not valid YAML: {cause}") from None
-    if not isinstance(written, dict):
-        raise UserError(f"{path} must hold sections such as 'kafka:'")
-    return {str(name): {} if section is None else section for name, section in written.items()}
-
-
-def sections() -> dict[str, Any]:
-    return {name: field.annotation for name, field in Settings.model_fields.items()}
-
-
-def _unknown(name: str, origin: str) -> str:
-    known = [
-        f"{section}.{key}" for section, kind in sections().items() for key in kind.model_fields
-    ]
-    close = get_close_matches(name, [*known, *sections()], n=1)
-    return f"unknown setting {name} in {origin}" + (f": did you mean {close[0]}?" if close else "")
-
-
-def reference() -> str:
-    """The text of `config.yaml`."""
-    lines = [
-        "# Every setting, at its default. The environment overrides this file:",
-        "# kafka.bootstrap_servers is NULOG_KAFKA__BOOTSTRAP_SERVERS. Lists are JSON there.",
-    ]
-    for section, kind in sections().items():
-        lines += ["", f"{section}:"]
-        for key, field in kind.model_fields.items():
-            lines += [f"  # {line}" for line in (field.description or "").splitlines()]
-            lines.append("  " + yaml.safe_dump({key: field.default}).strip())
-    return "\n".join(lines) + "\n"

@@ -4,33 +4,38 @@ import os
 import sys
 import threading
 
-from nulog_model import ModelError
+from nulog_model import ModelError, Parser
 from nulog_model.sample import Sample
 from nulog_stream import logs
 from nulog_stream.errors import UserError
 from nulog_stream.kafka.model_topic import open_models
 from nulog_stream.kafka.sample_topic import read_sample
-from nulog_stream.kafka.template_topic import describe, write_templates
 from nulog_stream.pipeline import learn, load_parser
+from nulog_stream.review import hold_back, objection
 from nulog_stream.settings import Settings
+from nulog_stream.versions import release
 
 
 def retrain(settings: Settings) -> None:
     with open_models(settings) as models:
-        parser = load_parser(settings.model, models.chain.data)
-        generation = parser.catalog.generation
         sample = Sample()
         sample.extend(read_sample(settings))
-        learn(parser.pin(settings.model.pinned_templates), settings.input, sample.lines())
-        if parser.catalog.generation == generation:
-            logs.info("the sample is empty: nothing to learn")
+        lines, held_back = hold_back(sample)
+        if models.chain.pinned or not lines:
+            logs.info("nothing to learn: the model is pinned, or the sample is empty")
             return
-        if not models.publish(parser.bundle.to_bytes(), parser.version):
+        logs.info("training from the sample", lines=len(lines), held_back=len(held_back))
+        current = load_parser(settings.model, models.chain.data)
+        candidate = Parser(bundle=current.pin(settings.model.pinned_templates).bundle)
+        unwrapper = learn(candidate, settings.input, lines)
+        if reason := objection(current, candidate, list(map(unwrapper.message_of, held_back))):
+            logs.warn("the candidate is refused: the current model serves on", reason=reason)
+            sys.exit(1)
+        elif release(settings, models, candidate, "retrain"):
+            templates = len(candidate.catalog.active)
+            logs.info("published a model", model=candidate.version, templates=templates)
+        else:
             logs.warn("another trainer published first: this model is dropped")
-            return
-        logs.info("published a model", model=parser.version, templates=len(parser.catalog.active))
-        write_templates(settings, describe(parser.catalog, parser.bundle.pins), parser.version)
-        models.trim()
 
 
 def _exit_with_worker() -> None:

@@ -1,7 +1,6 @@
 """The path of a line: read a batch, make its records, write them, and only then commit."""
 
 import asyncio
-import signal
 import time
 from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
@@ -12,18 +11,16 @@ import orjson
 
 from nulog_stream import logs, metrics, pipeline
 from nulog_stream.errors import UserError
-from nulog_stream.health import Health, serve
+from nulog_stream.health import Health
 from nulog_stream.inputs.values import Values
-from nulog_stream.kafka import clients
 from nulog_stream.kafka.reader import Batch, Reader
 from nulog_stream.kafka.sample_topic import sample_messages
-from nulog_stream.kafka.topics import ensure_topics
 from nulog_stream.kafka.writer import Message, Outgoing, Writer
 from nulog_stream.records import dead_letter
-from nulog_stream.retraining import retrain_when_due
 from nulog_stream.sampler import Sampler
-from nulog_stream.serving import Serving, serve_models
+from nulog_stream.serving import Serving
 from nulog_stream.settings import Settings
+from nulog_stream.tasks import first_to_end
 
 
 class Worker:
@@ -40,22 +37,12 @@ class Worker:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set. Raises `UserError` if the last batch could not be finished."""
-        tasks = [asyncio.create_task(self._work(stop))]
-        tasks.append(asyncio.create_task(self._health.keep_beating()))
-        if self._settings.retrain.enabled:
-            tasks.append(asyncio.create_task(retrain_when_due(self._settings, self._serving)))
-        tasks.append(asyncio.create_task(self._limit_drain(stop, tasks[0])))
-        done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in pending:
-            task.cancel()
-        await asyncio.gather(*pending, return_exceptions=True)
-        for task in done:
-            task.result()
+        await first_to_end(self._work(stop), self._limit_drain(stop))
 
-    async def _limit_drain(self, stop: asyncio.Event, work: "asyncio.Task[None]") -> None:
+    async def _limit_drain(self, stop: asyncio.Event) -> None:
         await stop.wait()
         self._health.ready = False
-        await asyncio.wait([work], timeout=self._settings.kafka.drain_seconds)
+        await asyncio.sleep(self._settings.kafka.drain_seconds)
         if self._delivery is not None and not self._delivery.done():
             raise UserError("stopped before the broker took the last batch: it will be read again")
 
@@ -73,6 +60,7 @@ class Worker:
     async def _deliver(self, batch: Batch) -> None:
         """The one place that orders writes and commits: no offset passes an unwritten record."""
         started = time.monotonic()
+        metrics.BATCH_AGE.set_function(lambda: time.monotonic() - started)
         loop = asyncio.get_running_loop()
         with self._health.busy():
             records, dead = await loop.run_in_executor(self._model_thread, self._convert, batch)
@@ -97,6 +85,7 @@ class Worker:
         parsed = pipeline.enrich(parser, values.events)
         self._sampler.offer(values.sources, parsed.shapes, parsed.new)
         metrics.NEW_LINES.inc(parsed.new)
+        metrics.MODEL_LINES.inc(parsed.decided)
         by_partition: dict[int, list[Message]] = {partition.partition: [] for partition in batch}
         for origin, record in zip(values.origins, pipeline.encode(values.events), strict=True):
             by_partition[origin.partition].append((origin.key, record, origin.headers))
@@ -123,6 +112,7 @@ class Worker:
             await asyncio.wait([delivery])
         finally:
             delivery.cancel()
+            metrics.BATCH_AGE.set_function(float)
         if not delivery.cancelled():
             delivery.result()
 
@@ -132,20 +122,3 @@ def _value_behind(event_id: str, batch: Batch) -> bytes:
     messages = batch[topic, int(partition)]
     value: bytes = messages[bisect_left(messages, int(offset), key=attrgetter("offset"))].value
     return value
-
-
-def run(settings: Settings) -> None:
-    """Run a worker until SIGTERM or SIGINT."""
-    ensure_topics(settings)
-    health = Health()
-    with serve(health, settings.http), serve_models(settings) as serving:
-        with clients.explained(settings.kafka):
-            asyncio.run(_until_signalled(settings, serving, health))
-        logs.info("stopped")
-
-
-async def _until_signalled(settings: Settings, serving: Serving, health: Health) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    await Worker(settings, serving, health).run(stop)

@@ -1,8 +1,9 @@
 import pytest
 
 from harness import ROOT
+from nulog_stream.config_file import load_settings, reference
 from nulog_stream.errors import UserError
-from nulog_stream.settings import Settings, load_settings, reference
+from nulog_stream.settings import Settings
 
 
 def test_config_yaml_holds_every_default():

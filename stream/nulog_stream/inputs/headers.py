@@ -14,7 +14,11 @@ _NOT_LEVEL = rf"(?!\[?(?i:{LEVEL_PATTERN})\b[^-.])"
 _HOST = rf"{_NOT_LEVEL}(?P<host>\w[\w.:-]*(?<!:))"
 _LIKE_A_HOST = r"(?=localhost |[a-z][\w.-]*[-.\d][\w.-]* |\d+\.\d+\.\d+\.\d+ )"
 _TAG = r"(?P<service>[^\s\[\]:]+(?: [^\s\[\]:]+){0,3}?(?=\[\d)|[^\s\[\]:]+)(?:\[(?P<pid>\d+)\])?"
-_AFTER_TAG = r"(?: \((?P<sender>[^()]*)\))?:(?: |$)(?:\[(?P<sequence>\d+)-(?P<part>\d+)\] )?"
+_AFTER_TAG = (
+    # rsyslog writes no colon after a tag that reached it in RFC 5424 form.
+    r"(?:(?: \((?P<sender>[^()]*)\))?:|(?<=\]))(?: |$)"
+    r"(?:\[(?P<sequence>\d+)-(?P<part>\d+)\] )?"
+)
 _PRIORITY = r"(?:<(?P<priority>\d{1,3})>)?"
 _DOTTED = r"[A-Za-z_][\w$-]*(?:\.[\w$-]+)+(?::\d+)?"
 _BRACKETS = r"(?:[^\[\]]|\[[^\[\]]*\])*+"
@@ -30,7 +34,7 @@ _CARRIERS = {
     "RFC 3164, no tag": rf"{_PRIORITY}(?P<time>{_BSD_TIME}) {_LIKE_A_HOST}{_HOST} ",
     # Without the look-ahead, "Connection failed:" after a time would read as host and tag.
     "rsyslog": rf"{_PRIORITY}(?P<time>{_RFC3339}) "
-    rf"(?:{_LIKE_A_HOST}|(?=\S+ \S+\[\d+\]:)|(?<=\.\d{{6}}[-+]\d\d:\d\d ))"
+    rf"(?:{_LIKE_A_HOST}|(?=\S+ \S+\[\d+\])|(?<=\.\d{{6}}[-+]\d\d:\d\d ))"
     rf"{_HOST} {_NOT_LEVEL}{_TAG}{_AFTER_TAG}",
     "Logstash": r"(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(?:\d{3}){0,2}Z) "
     rf"(?:%\{{host\}}|\{{(?P<host__2>[^{{}}\"]*=[^{{}}]*)\}}"

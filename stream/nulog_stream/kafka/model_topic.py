@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
-from kafka import TopicPartition
 
 from nulog_stream import logs
 from nulog_stream.kafka import clients
@@ -30,6 +29,10 @@ class Published:
     version: str
     first_offset: int
     published_at: float
+    # While the current entry is pinned, no trainer succeeds it.
+    pinned: bool
+    origin: str
+    templates: int
 
 
 @dataclass
@@ -38,11 +41,17 @@ class Chain:
 
     history: list[Published] = field(default_factory=list)
     data: bytes | None = None
+    # Set it to a dictionary to keep every entry's bundle, by sequence number.
+    bundles: dict[int, bytes] | None = None
     _chunks: dict[int, bytes] = field(default_factory=dict)
 
     @property
     def sequence(self) -> int:
         return self.history[-1].sequence if self.history else 0
+
+    @property
+    def pinned(self) -> bool:
+        return bool(self.history) and self.history[-1].pinned
 
     def feed(self, message: Any) -> None:
         if message.key == CHUNK:
@@ -59,22 +68,24 @@ class Chain:
         data = b"".join(self._chunks[offset] for offset in manifest["chunks"])
         if hashlib.sha256(data).hexdigest() != manifest["sha256"]:
             raise ValueError("checksum")
+        described = {
+            key: manifest[key] for key in ("sequence", "version", "pinned", "origin", "templates")
+        }
         first = manifest["chunks"][0]
-        self.history.append(
-            Published(manifest["sequence"], manifest["version"], first, published_at)
-        )
+        self.history.append(Published(**described, first_offset=first, published_at=published_at))
         self.data = data
+        if self.bundles is not None:
+            self.bundles[self.sequence] = data
         # A successor's trainer has read this manifest, so its chunks all come later.
         self._chunks.clear()
 
 
 class ModelTopic:
-    def __init__(self, settings: Settings, reader: Any) -> None:
-        self.chain = Chain()
+    def __init__(self, settings: Settings, reader: Any, chain: Chain) -> None:
+        self.chain = chain
         self._settings = settings
         self._reader = reader
-        self._partitions = [TopicPartition(settings.topics.models, 0)]
-        reader.assign(self._partitions)
+        self._partitions = clients.assign_all(reader, settings.topics.models)[:1]
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -91,7 +102,9 @@ class ModelTopic:
             if self.chain.sequence != sequence:
                 changed(self.chain)
 
-    def publish(self, data: bytes, version: str) -> bool:
+    def publish(
+        self, data: bytes, version: str, templates: int, origin: str, *, pinned: bool = False
+    ) -> bool:
         """Offer a successor to the version last read. False if another got there first."""
         topic = self._settings.topics.models
         chunks = ((CHUNK, data[at : at + _CHUNK_BYTES]) for at in range(0, len(data), _CHUNK_BYTES))
@@ -101,6 +114,9 @@ class ModelTopic:
                 "format": TOPIC_FORMAT,
                 "sequence": self.chain.sequence + 1,
                 "version": version,
+                "pinned": pinned,
+                "origin": origin,
+                "templates": templates,
                 "sha256": hashlib.sha256(data).hexdigest(),
                 "chunks": offsets,
             }
@@ -117,7 +133,7 @@ class ModelTopic:
 
 
 @contextmanager
-def open_models(settings: Settings) -> Iterator[ModelTopic]:
+def open_models(settings: Settings, *, keep_bundles: bool = False) -> Iterator[ModelTopic]:
     """The model topic, read to its end."""
     with clients.consumer(settings.kafka) as reader:
-        yield ModelTopic(settings, reader)
+        yield ModelTopic(settings, reader, Chain(bundles={} if keep_bundles else None))

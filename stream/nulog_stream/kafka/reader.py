@@ -23,7 +23,7 @@ _BATCH_BYTES = 8 << 20
 def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
     """aiokafka's defaults would commit on a timer and show aborted messages."""
     return AIOKafkaConsumer(
-        **clients.async_options(settings),
+        **clients.connection_options(settings),
         group_id=group,
         enable_auto_commit=False,
         isolation_level="read_committed",
@@ -87,12 +87,17 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def commit(self, batch: Batch) -> None:
         offsets = {partition: messages[-1].offset + 1 for partition, messages in batch.items()}
+        for partition, offset in offsets.items():
+            if partition in self._consumer.assignment():
+                end = self._consumer.highwater(partition) or offset
+                metrics.LAG.labels(*partition).set(max(end - offset, 0))
         await commit(self._consumer, offsets)
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         # Nothing of a half-gathered batch was written, and the next owner reads it again.
         self._gathering = {}
         await self._before_revoke()
+        metrics.LAG.clear()
 
     async def on_partitions_assigned(self, assigned: Any) -> None:
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))

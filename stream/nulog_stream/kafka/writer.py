@@ -71,7 +71,7 @@ class Writer:
             await self._discard_producer()
         if self._producer is None:
             self._producer = AIOKafkaProducer(
-                **clients.async_options(self._settings),
+                **clients.connection_options(self._settings),
                 acks="all",
                 enable_idempotence=True,
                 metadata_max_age_ms=30_000,

@@ -14,8 +14,8 @@ def test_a_trainer_that_woke_late_cannot_replace_its_successors_model(deployment
     ensure_topics(settings)
     larger_than_a_message = os.urandom(3 << 20)
     with open_models(settings) as frozen, open_models(settings) as successor:
-        assert successor.publish(larger_than_a_message, "b")
-        assert not frozen.publish(b"stale", "a")
+        assert successor.publish(larger_than_a_message, "b", 0, "test")
+        assert not frozen.publish(b"stale", "a", 0, "test")
     assert current(settings) == larger_than_a_message
 
 
@@ -24,7 +24,7 @@ def test_old_versions_are_trimmed_and_the_current_one_stays(deployment):
     ensure_topics(settings)
     with open_models(settings) as topic:
         for number in range(KEPT_VERSIONS + 2):
-            topic.publish(b"%d" % number, str(number))
+            topic.publish(b"%d" % number, str(number), 0, "test")
             topic.trim()
     with open_models(settings) as topic:
         assert [published.version for published in topic.chain.history] == list("23456")

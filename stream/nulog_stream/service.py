@@ -1,0 +1,36 @@
+"""`nulog run`: the worker, the retraining loop and the probes, until a signal stops them."""
+
+import asyncio
+import signal
+
+from nulog_stream import logs
+from nulog_stream.health import Health, serve
+from nulog_stream.kafka import clients
+from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.retraining import retrain_when_due
+from nulog_stream.serving import Serving, serve_models
+from nulog_stream.settings import Settings
+from nulog_stream.tasks import first_to_end
+from nulog_stream.worker import Worker
+
+
+def run(settings: Settings, *, train_only: bool) -> None:
+    ensure_topics(settings)
+    health = Health()
+    with serve(health, settings.http), serve_models(settings) as serving:
+        with clients.explained(settings.kafka):
+            asyncio.run(_until_signalled(settings, serving, health, train_only))
+        logs.info("stopped")
+
+
+async def _until_signalled(
+    settings: Settings, serving: Serving, health: Health, train_only: bool
+) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    health.ready = train_only
+    work = stop.wait() if train_only else Worker(settings, serving, health).run(stop)
+    trains = train_only or settings.retrain.enabled
+    training = [retrain_when_due(settings, serving)] if trains else []
+    await first_to_end(work, health.keep_beating(), *training)

@@ -1,0 +1,103 @@
+"""Trainers die, freeze and leave rubbish behind. The fleet still converges on one version."""
+
+import json
+import signal
+
+import psutil
+
+from harness import nulog, only_error, until
+from nulog_stream.kafka.model_topic import CHUNK, MANIFEST, open_models
+from nulog_stream.kafka.topics import ensure_topics
+
+TRAINS = {"retrain__enabled": True, "retrain__new_lines": 50, "retrain__min_gap_seconds": 1}
+
+
+def serves(worker):
+    return worker.logged("serving a model")[-1]["model"]
+
+
+def history(deployment):
+    with open_models(deployment.settings) as topic:
+        return topic.chain.history
+
+
+def trainer_of(worker):
+    """Its process, once that has read the current version."""
+    worker.wait_for("training from")
+    (trainer,) = psutil.Process(worker.process.pid).children()
+    return trainer
+
+
+def test_a_frozen_trainer_is_replaced_and_its_late_model_is_ignored(deployment, traffic):
+    lines = traffic(deployment)
+    first = deployment.start(**TRAINS)
+    trainer = trainer_of(first)
+    trainer.suspend()
+    first.process.send_signal(signal.SIGSTOP)
+    try:
+        second = deployment.start(**TRAINS)
+        version = second.wait_for("published a model")["model"]
+    finally:
+        trainer.resume()
+        first.process.send_signal(signal.SIGCONT)
+    first.wait_for("another trainer published first")
+    until(lambda: serves(first) == serves(second) == history(deployment)[-1].version)
+    assert history(deployment)[0].version == version
+    lines.finish()
+
+
+def test_a_trainer_killed_in_mid_publish_and_a_corrupt_bundle_are_passed_over(deployment, traffic):
+    ensure_topics(deployment.settings)
+    lines = traffic(deployment)
+    first = deployment.start(**TRAINS)
+    trainer = trainer_of(first)
+    models = deployment.topics.models
+    while not deployment.end_offset(models):
+        assert trainer.is_running()
+    trainer.kill()
+    first.process.kill()
+    assert history(deployment) == []
+
+    with deployment.producer() as producer:
+        offset = producer.send(models, b"bit rot", CHUNK).get().offset
+        claim = {"sequence": 1, "version": "corrupt0", "sha256": "0" * 64, "chunks": [offset]}
+        producer.send(models, json.dumps(claim).encode(), MANIFEST).get()
+        producer.send(models, b"\xff not JSON", MANIFEST).get()
+    worker = deployment.start()
+    own_pod = deployment.start("--train-only", **TRAINS)
+    worker.wait_for("ignoring a damaged", 2)
+    version = own_pod.wait_for("published a model")["model"]
+    assert worker.wait_for("serving a model", 2)["model"] == version
+    assert (own_pod.get("/readyz")[0], own_pod.metric("nulog_messages_in_total")) == (200, 0)
+    lines.finish()
+
+
+def test_an_operator_imports_pins_rolls_back_and_exports(
+    deployment, traffic, trained, base, tmp_path
+):
+    def models(*arguments):
+        done = nulog("models", *arguments, env=deployment.env)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode()
+
+    trained.save("first")
+    base.save("second")
+    (tmp_path / "damaged").write_bytes(b"no model")
+    assert "cannot load" in only_error(nulog("models", "import", "damaged", env=deployment.env))
+    models("import", "first")
+    models("import", "second", "--pin")
+    lines = traffic(deployment)
+    pins = json.dumps(["order <*> was shipped to depot 3"])
+    worker = deployment.start(**TRAINS, model__pinned_templates=pins)
+    records = deployment.read().wait_for(300)
+    assert "order <*> was shipped to depot 3" in {record["template"] for record in records}
+
+    models("rollback")
+    assert worker.wait_for("serving a model", 2)["templates"] == len(trained.catalog.active)
+    assert models("list").splitlines()[-1].split()[::3] == [trained.version, "rollback"]
+    models("export", base.version, "--output", "copy")
+    assert (tmp_path / "copy").read_bytes() == (tmp_path / "second").read_bytes()
+    assert not worker.logged("retraining")
+    models("unpin")
+    worker.wait_for("published a model")
+    lines.finish()
