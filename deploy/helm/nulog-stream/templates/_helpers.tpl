@@ -1,0 +1,35 @@
+{{- define "nulog.name" -}}
+{{- (contains "nulog" .Release.Name) | ternary .Release.Name (printf "%s-nulog" .Release.Name) | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "nulog.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end -}}
+
+{{- define "nulog.labels" -}}
+{{ include "nulog.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* The user's settings, over what the pods' ports and mounts imply. */}}
+{{- define "nulog.config" -}}
+{{- $_ := required "set config.kafka.bootstrap_servers" .Values.config.kafka.bootstrap_servers -}}
+{{- if .Values.config.kafka.password -}}
+{{- fail "a ConfigMap is no place for a password: set secrets.password" -}}
+{{- end -}}
+{{- $kafka := dict -}}
+{{- if .Values.secrets.password -}}
+{{- $_ := set $kafka "password_file" "/etc/nulog/password/password" -}}
+{{- end -}}
+{{- if .Values.secrets.ca -}}
+{{- $_ := set $kafka "tls_ca_file" "/etc/nulog/ca/ca.crt" -}}
+{{- end -}}
+{{- if .Values.secrets.clientCertificate -}}
+{{- $_ := set $kafka "tls_cert_file" "/etc/nulog/clientcertificate/tls.crt" -}}
+{{- $_ := set $kafka "tls_key_file" "/etc/nulog/clientcertificate/tls.key" -}}
+{{- end -}}
+{{- $implied := dict "kafka" $kafka "http" (dict "host" "0.0.0.0" "port" 9464) "retrain" (dict "enabled" (not .Values.trainer.enabled)) -}}
+{{- mustMergeOverwrite $implied (deepCopy .Values.config) | toYaml -}}
+{{- end -}}
