@@ -67,9 +67,8 @@ async def soak(options, address, admin, worker):
                 trainer_peak = max(trainer_peak, megabytes(worker.children()))
             if done - reported >= options.lines // 10 or done >= options.lines:
                 seconds = time.monotonic() - started
-                print(
-                    f"{done:>11,} lines {seconds:5.0f} s  worker {peak} MB  trainer {trainer_peak} MB"
-                )
+                memory = f"worker {peak} MB  trainer {trainer_peak} MB"
+                print(f"{done:>11,} lines {seconds:5.0f} s  {memory}")
                 reported, peak, trainer_peak = done - done % (options.lines // 10), 0, 0
     print(
         f"sent {sent:,}, written {done:,}, {done / sum(worker.cpu_times()[:2]):,.0f} a CPU-second"

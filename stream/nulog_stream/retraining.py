@@ -39,7 +39,7 @@ async def retrain_when_due(settings: Settings, serving: Serving) -> None:
     schedule = Schedule(settings.retrain, time.time())
     while True:
         try:
-            async with TrainerSeat(settings) as seat:
+            async with TrainerSeat(settings, _TRAINER_SECONDS) as seat:
                 while True:
                     await _tick(settings, serving, seat, schedule)
         except CLIENT_ERRORS as error:

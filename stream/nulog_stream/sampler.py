@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 from nulog_model.sample import LINES_PER_SHAPE, Sample
 
-_FLUSH_SECONDS = 1.0
 _FLUSH_SHAPES = 2000
 _FLUSH_BYTES = 512 << 10
 _REMEMBERED_SHAPES = 100_000
@@ -21,7 +20,7 @@ class Sampler:
     def __init__(self, window_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._window_seconds = window_seconds
         self._clock = clock
-        self._window_start = self._last_flush = clock()
+        self._window_start = clock()
         self._buffer = Sample(_FLUSH_SHAPES, _FLUSH_BYTES)
         self._new_lines = 0
         # Lines sent in this window, by the hash of their shape.
@@ -34,10 +33,6 @@ class Sampler:
         wanted = [at for at, shape in enumerate(shapes) if hash(shape) not in complete]
         self._buffer.add([lines[at] for at in wanted], [shapes[at] for at in wanted])
 
-    @property
-    def due(self) -> bool:
-        return self._clock() - self._last_flush >= _FLUSH_SECONDS
-
     def take(self) -> tuple[list[str], int]:
         """The lines to send, and how many lines were new to the model since the last call."""
         chosen = []
@@ -46,7 +41,7 @@ class Sampler:
             self._sent[hash(shape)] += len(lines)
             if self._sent[hash(shape)] >= LINES_PER_SHAPE:
                 self._complete.add(hash(shape))
-        now = self._last_flush = self._clock()
+        now = self._clock()
         if now - self._window_start >= self._window_seconds or len(self._sent) > _REMEMBERED_SHAPES:
             self._window_start = now
             self._sent.clear()

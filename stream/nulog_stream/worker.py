@@ -7,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from operator import attrgetter
 
-import orjson
-
 from nulog_stream import logs, metrics, pipeline
 from nulog_stream.errors import UserError
 from nulog_stream.health import Health
@@ -21,6 +19,8 @@ from nulog_stream.sampler import Sampler
 from nulog_stream.serving import Serving
 from nulog_stream.settings import Settings
 from nulog_stream.tasks import first_to_end
+
+_SAMPLE_SECONDS = 1
 
 
 class Worker:
@@ -37,7 +37,7 @@ class Worker:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set. Raises `UserError` if the last batch could not be finished."""
-        await first_to_end(self._work(stop), self._limit_drain(stop))
+        await first_to_end(self._work(stop), self._limit_drain(stop), self._feed_sample())
 
     async def _limit_drain(self, stop: asyncio.Event) -> None:
         await stop.wait()
@@ -54,8 +54,6 @@ class Worker:
                 if batch := await self._reader.next_batch():
                     self._delivery = asyncio.create_task(self._deliver(batch))
                     await self._finished(self._delivery)
-                if self._sampler.due or stop.is_set():
-                    await self._send_sample()
 
     async def _deliver(self, batch: Batch) -> None:
         """The one place that orders writes and commits: no offset passes an unwritten record."""
@@ -67,7 +65,8 @@ class Worker:
         made = sum(map(len, records.values())) + len(dead)
 
         def bury(message: Message, limit: int) -> None:
-            event_id = orjson.loads(message[1])["id"]
+            # The id is a record's first key, and has no character that JSON escapes.
+            event_id = message[1].split(b'"', 4)[3].decode()
             reason = f"its record is past the output topic's limit of {limit} bytes"
             dead.append(dead_letter(event_id, reason, _value_behind(event_id, batch)))
 
@@ -92,13 +91,18 @@ class Worker:
         output = self._settings.topics.output
         return {(output, number): records for number, records in by_partition.items()}, values.dead
 
-    async def _send_sample(self) -> None:
+    async def _feed_sample(self) -> None:
+        """With a writer of its own, so that trouble with the sample never holds up a record."""
         loop = asyncio.get_running_loop()
-        lines, new_lines = await loop.run_in_executor(self._model_thread, self._sampler.take)
-        if lines or new_lines:
-            messages = sample_messages(lines, new_lines, self._serving.version)
-            outgoing = {(self._settings.topics.sample, 0): messages}
-            await self._writer.write(outgoing)
+        async with Writer(self._settings.kafka) as writer:
+            while True:
+                await asyncio.sleep(_SAMPLE_SECONDS)
+                lines, new_lines = await loop.run_in_executor(
+                    self._model_thread, self._sampler.take
+                )
+                if lines or new_lines:
+                    messages = sample_messages(lines, new_lines, self._serving.version)
+                    await writer.write({(self._settings.topics.sample, 0): messages})
 
     async def _drain(self) -> None:
         """Before partitions move: finish the batch in time, or else drop it uncommitted."""

@@ -91,7 +91,7 @@ def test_no_value_stops_the_worker_or_vanishes(deployment):
         None,
         b"\x00\xff\xfe binary \x1b[2J",
         b"x" * (3 << 20),
-        b"word " * 150_000,
+        b'{"n":1e400,"msg":"%b"}' % (b"word " * 150_000),
         b"first 1\r\n\r\nsecond 2\r\n",
         b" \n ",
         b"the end",

@@ -32,6 +32,10 @@ class Events:
             "" if "continues" in event and trace_template(event["message"]) else source
         )
 
+    def add_bare(self, event_id: str, message: str, service: str) -> None:
+        self.events.append(new_event(event_id, message, service or None))
+        self.sources.append(message)
+
 
 class EventReader:
     """Reads one file, or one Kafka value. An event's id is `prefix` and its first line's number."""

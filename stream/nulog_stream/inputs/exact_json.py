@@ -11,7 +11,7 @@ from nulog_stream.inputs.layer import RefusedError
 
 MAX_DEPTH = 200
 # orjson would round such a number to a float, without a word.
-_LONG_NUMBER = re.compile(r"[:,\[]\s*+-?[\d.]{17}")
+_LONG_NUMBER = re.compile(r"[:,\[]\s*+-?(?:[\d.]{17}|[\d.]++[eE]-\d{3})")
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
 
 

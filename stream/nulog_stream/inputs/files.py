@@ -4,10 +4,12 @@ import codecs
 import fileinput
 import io
 import os
+import re
 import select
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, cast
 
 import chardet
@@ -56,13 +58,22 @@ def read_chunks(
         number += len(lines)
 
 
+def _telling_part(data: bytes) -> bytes:
+    """Up to the fourth stretch that is not ASCII: a bad byte further on must not spoil the rest."""
+    for found in islice(re.finditer(rb"[\x80-\xff]+", data), 3, None):
+        return data[: found.end()]
+    return data
+
+
 def _texts(path: str, advance: Callable[[int], None]) -> Iterator[str]:
     """The file's text in pieces, with a newline at its end."""
     try:
         opened = sys.stdin.buffer if path == STDIN else fileinput.hook_compressed(path, "rb")
         with cast("io.BufferedReader", opened) as file:
             data = file.read1(_CHUNK_BYTES)
-            encoding = chardet.detect(data, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+            encoding = chardet.detect(
+                _telling_part(data), include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+            )
             # What is ASCII so far may go on as UTF-8.
             codec = str(encoding["encoding"] or "ascii").replace("ascii", "utf-8")
             decoder = codecs.getincrementaldecoder(codec)("backslashreplace")

@@ -34,7 +34,7 @@ _CARRIERS = {
     "RFC 3164, no tag": rf"{_PRIORITY}(?P<time>{_BSD_TIME}) {_LIKE_A_HOST}{_HOST} ",
     # Without the look-ahead, "Connection failed:" after a time would read as host and tag.
     "rsyslog": rf"{_PRIORITY}(?P<time>{_RFC3339}) "
-    rf"(?:{_LIKE_A_HOST}|(?=\S+ \S+\[\d+\])|(?<=\.\d{{6}}[-+]\d\d:\d\d ))"
+    rf"(?:{_LIKE_A_HOST}|(?=\S+ \S+\[\d+\])|(?<=\.\d{{6}}[-+]\d\d:\d\d )(?![A-Z][a-z]+ ))"
     rf"{_HOST} {_NOT_LEVEL}{_TAG}{_AFTER_TAG}",
     "Logstash": r"(?P<time>\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(?:\d{3}){0,2}Z) "
     rf"(?:%\{{host\}}|\{{(?P<host__2>[^{{}}\"]*=[^{{}}]*)\}}"
@@ -66,13 +66,20 @@ _LOGGING = {
     "time first": rf"(?P<open>\[)?(?P<time>{ANY_TIME})(?(open)\]\s*|\s+)"
     rf"(?:(?P<pid>\d+) +)?(?:\[(?P<thread>{_BRACKETS})\] *)??"
     rf"(?:- (?P<logger>\S+) (?=- )|(?P<logger__2>{_DOTTED}) +)?(?:[-|] +)?"
-    rf"(?:\[ *(?P<level>(?i:{LEVEL_PATTERN})) *\]|(?P<level__2>{LEVEL_PATTERN})(?![^\s:])):?"
+    rf"(?:\[ *(?P<level>(?i:{LEVEL_PATTERN})) *\]|"
+    rf"(?:(?P<channel>[a-z]+)\.)?"
+    rf"(?P<level__2>{LEVEL_PATTERN}(?![^\s:])|(?i:{LEVEL_PATTERN})(?=[:\t]))):?"
+    r"(?:\t(?P<caller>\S+\.go:\d+)(?=\t))?"
     rf"(?:\s*[-|](?= ))?\s*(?:(?P<pid__2>\d+) --- (?:\[(?P<service>[^\[\]]*)\] (?=\[))?)?"
     rf"(?:(?:\[ *(?P<thread__2>{_BRACKETS})\] +)?"
     rf"(?:(?P<logger__3>{_DOTTED})(?: *:| +[-|])|(?P<logger__4>[A-Za-z_]\S*) +[-|]"
     rf"|(?(pid)(?P<logger__5>{_DOTTED}|[a-z_]+(?= {_OSLO_CONTEXT}))"
     rf"(?: (?P<context>{_OSLO_CONTEXT}))?|(?!)))"
     r"(?: |$))?",
+    "Celery, env_logger, Serilog": rf"\[(?P<time>{ANY_TIME}):? +"
+    rf"(?P<level>{LEVEL_PATTERN})(?:/(?P<process>[\w-]+)| +(?P<logger>[\w:.]+))? *\] ",
+    "Ruby": rf"[DIWEF], \[(?P<time>{ANY_TIME}) #(?P<pid>\d+)\] +(?P<level>[A-Z]+) -- "
+    r"(?P<logger>\S*): ",
     "level first": rf"\[?(?P<level>{LEVEL_PATTERN})\]?:? +(?:\[(?P<thread>[^\]\d][^\]]*)\] )?"
     rf"\[?(?P<time>{ANY_TIME})\]?:? ",
     "Python's default": rf"(?P<level>{LEVEL_PATTERN}):(?P<logger>[\w.]+):",
@@ -81,7 +88,7 @@ _LOGGING = {
     "time alone": rf"(?P<open>\[)?(?P<time>{ANY_TIME})(?(open)\]):?(?: -)?\s",
 }
 _MAY_HAVE_HEADER = re.compile(
-    rf"[\[<]?(?:\d|[A-Z][a-z]{{2}},? +(?:\d|[A-Z][a-z]{{2}} )|[IWEF]\d|LOG:|{LEVEL_PATTERN})"
+    rf"[\[<]?(?:\d|[A-Z][a-z]{{2}},? +(?:\d|[A-Z][a-z]{{2}} )|[DIWEF][\d,]|LOG:|{LEVEL_PATTERN})"
 )
 _SPECIFIC = [
     (re.compile(pattern, re.ASCII), name in _PROGRAMS)
@@ -90,6 +97,7 @@ _SPECIFIC = [
 _GENERAL = [re.compile(pattern, re.ASCII) for pattern in _LOGGING.values()]
 # Kafka's own layout puts the logger last.
 _LOGGER_LAST = re.compile(r" \(([a-z]+(?:\.[\w$]+)+)\)$")
+_ESCAPED = re.compile(r"(?<! )#(01[12])(?!\d)")
 _REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
 
 
@@ -127,7 +135,7 @@ def _specific_layer(parts: dict[str, str | None], inner: str, is_header: bool) -
         parts["facility"], parts["level"] = map(str, divmod(int(priority), 8))
     # Syslog daemons write a tab as #011 and a newline as #012.
     if not is_header and "#01" in inner and "logtag" not in parts:
-        inner = inner.replace("#011", "\t").replace("#012", "\n")
+        inner = _ESCAPED.sub(lambda found: chr(int(found[1], 8)), inner)
     layer = header_layer(parts, inner, is_header=is_header)
     layer.continues = parts.get("part") not in (None, "1")
     return layer

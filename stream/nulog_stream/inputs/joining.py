@@ -1,10 +1,12 @@
 """Join the lines of one event: a message and the trace, dump or SQL after it."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 
 from nulog_model.grammars import holds_sql
 from nulog_stream.inputs import traces
+from nulog_stream.inputs.layer import Layer
 from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Line, event_of
 from nulog_stream.records import Event
@@ -13,7 +15,9 @@ from nulog_stream.records import Event
 MAX_DETAIL = 256 << 10
 # How many lines of other sources may come between two lines of an event.
 _PATIENCE = 200
-_SOURCE_FIELDS = ("pid", "stream", "kubernetes")
+# Filebeat's `log` holds the line's offset.
+_DIFFER_BY_LINE = {"time", "log", "offset", "level", "part"}
+_STARTS_WITH_TIME = re.compile(r".{0,24}\d:\d\d:\d\d")
 _TRACE_FIELDS = {"stack_trace", "stacktrace", "exc_info", "exception", "exception.stacktrace"}
 
 
@@ -60,7 +64,7 @@ class Open:
             return True
         # Where each event has a header, a line without one is more of a dump that has begun.
         has_begun = bool(self.rest) or self.line.message.rstrip()[-1:] in ":"
-        return has_begun and self.line.header is not None
+        return has_begun and self.line.header is not None and not _STARTS_WITH_TIME.match(message)
 
 
 class Joiner:
@@ -104,18 +108,19 @@ class Joiner:
 
 
 def _source(line: Line) -> object:
-    """Who wrote the line, as far as its carriers tell."""
+    """Who wrote the line. A joined line's own fields are dropped, so they must be the same."""
     return tuple(
-        str(value)
+        (key, str(value))
         for layer in line.layers
         if not layer.is_header
-        for value in (
-            layer.roles.get("service"),
-            layer.roles.get("host"),
-            *map(layer.fields.get, _SOURCE_FIELDS),
-        )
-        if value is not None
+        for key, value in layer.fields.items()
+        if key not in _DIFFER_BY_LINE and (key, value) != _time_field(layer)
     )
+
+
+def _time_field(layer: Layer) -> tuple[object, object] | None:
+    role = layer.roles.get("time")
+    return role and (role.key, role.value)
 
 
 def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tuple[Event, str]:

@@ -1,7 +1,15 @@
 """One wrapping around a message: an envelope, a header or a structured line."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from nulog_stream.inputs.levels import LEVEL_PATTERN
+
+# A shipper may add a level of its own to a line that still has a time and then a level or stream.
+_FULL_HEADER = re.compile(
+    rf"(?=.{{0,24}}\d:\d\d:\d\d)(?:[IWEF]\d{{4}} |.{{8,80}}?\b(?:{LEVEL_PATTERN}|stdout|stderr)\b)"
+)
 
 
 class RefusedError(Exception):
@@ -21,6 +29,10 @@ class Layer:
     # Nothing in `inner` is a further layer.
     is_last: bool = False
     continues: bool = False
+
+    def may_hold_header(self, text: str) -> bool:
+        """A program has one header. What looks like a second is part of its message."""
+        return not self.is_header and (not self.is_whole_event or bool(_FULL_HEADER.match(text)))
 
     @property
     def is_whole_event(self) -> bool:

@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from google.protobuf import json_format
@@ -15,6 +16,8 @@ from nulog_stream.inputs.levels import LEVELS
 
 # The tag of the request's one field.
 _FIRST_BYTE = b"\x0a"
+# Each record gets a copy of its resource's attributes.
+MAX_GROWTH = 200
 _ID_KEYS = ("traceId", "spanId")
 
 
@@ -29,7 +32,7 @@ def from_protobuf(value: bytes) -> list[Layer]:
 
 
 def from_json(data: dict[str, Any]) -> list[Layer]:
-    if "resourceLogs" not in data and "resource_logs" not in data:
+    if not isinstance(data.get("resourceLogs", data.get("resource_logs")), list):
         return []
     try:
         request = json_format.ParseDict(
@@ -44,6 +47,9 @@ def _ids_as_base64(data: Any) -> Any:
     """OTLP writes ids in hex, where protobuf's own JSON has base64."""
     if isinstance(data, list):
         return list(map(_ids_as_base64, data))
+    if isinstance(data, Decimal) and not math.isfinite(data):
+        # protobuf would spend minutes on making 1e9999999 an integer.
+        raise ValueError
     if not isinstance(data, dict):
         return data
     return {
@@ -55,6 +61,14 @@ def _ids_as_base64(data: Any) -> Any:
 
 
 def _layers(request: LogsData) -> Iterator[Layer]:
+    repeated = sum(
+        (resource_size + by_scope.scope.ByteSize()) * len(by_scope.log_records)
+        for by_resource in request.resource_logs
+        for resource_size in [by_resource.resource.ByteSize()]
+        for by_scope in by_resource.scope_logs
+    )
+    if repeated > MAX_GROWTH * request.ByteSize():
+        raise RefusedError(f"its shared attributes would make it over {MAX_GROWTH} times as large")
     for by_resource in request.resource_logs:
         resource = _attributes(by_resource.resource.attributes)
         for by_scope in by_resource.scope_logs:

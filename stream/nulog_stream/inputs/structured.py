@@ -11,16 +11,17 @@ from nulog_stream.inputs.layer import Layer, Role
 from nulog_stream.settings import InputSettings
 
 # Where each thing is found, best first. A dot is a nested object, or part of a key.
-_MESSAGE = "record.message message msg log payload body MESSAGE Message short_message @m event"
+_MESSAGE = "record.message message msg log MESSAGE Message short_message @m @mt event payload body"
 _PATHS = {
-    "time": "record.log_time timestamp @timestamp time ts t @t asctime datetime date",
+    "time": "record.log_time timestamp @timestamp time ts t t.$date @t asctime datetime date"
+    " Timestamp __REALTIME_TIMESTAMP",
     "level": "record.error_severity level severity log.level levelname lvl loglevel log_level"
-    " severity_text Level @l PRIORITY",
+    " severity_text Level LogLevel @l PRIORITY s",
     "service": "service.name kubernetes.container_name kubernetes.container.name k8s.container.name"
     " kubernetes.labels.app kubernetes.labels.app.kubernetes.io/name container_name container.name"
     " service service_name app SYSLOG_IDENTIFIER",
     "host": "host.name host hostname kubernetes.host kubernetes.node.name _HOSTNAME",
-    "logger": "logger logger_name log.logger",
+    "logger": "logger logger_name log.logger Category SourceContext",
     "trace_id": "trace_id traceId trace.id traceID",
 }
 # Fluent Bit merges a program's keys with its own, which say nothing about the event.
@@ -85,16 +86,17 @@ class Structured:
 
 
 def logfmt(text: str) -> dict[str, Any] | None:
-    """The pairs of a line that is nothing but pairs."""
+    """The pairs of a line that is nothing but pairs. A repeated key gives a list."""
     if "=" not in text or not LOGFMT_LINE.fullmatch(text):
         return None
     pairs = [
         (pair["key"], pair["bare"] or _unquoted(pair["quoted"]))
         for pair in LOGFMT_PAIR.finditer(text)
     ]
-    data = dict(pairs)
-    # An object could hold only one value of a repeated key.
-    return data if len(data) == len(pairs) else None
+    values: dict[str, list[str]] = {}
+    for key, value in pairs:
+        values.setdefault(key, []).append(value)
+    return {key: held[0] if len(held) == 1 else held for key, held in values.items()}
 
 
 def _unquoted(text: str | None) -> str:

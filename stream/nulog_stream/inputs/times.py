@@ -40,7 +40,7 @@ _FORMS = {
     "clock": r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?",
 }
 TIME_PATTERNS = {name: re.sub(r"\(\?P<\w+>", "(?:", form) for name, form in _FORMS.items()}
-ANY_TIME = f"(?:{'|'.join(TIME_PATTERNS.values())})(?![\\w:])"
+ANY_TIME = rf"(?:{'|'.join(TIME_PATTERNS.values())})(?!\w|:\S)"
 _READERS = [re.compile(form, re.ASCII) for form in _FORMS.values()]
 _EPOCH = re.compile(r"(\d{9,10})(?:\.(\d+))?|(\d{10})(\d{3}|\d{6}|\d{9})", re.ASCII)
 # How far a line may seem to be ahead of the clock that received it.

@@ -16,6 +16,8 @@ from nulog_stream.records import Event, new_event
 from nulog_stream.settings import InputSettings
 
 _MOST_LAYERS = 8
+# Starts a sampled line that is a bare message, in which no layout may find a header.
+_FINAL = "\0"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -51,32 +53,34 @@ class Unwrapper:
         return [self.peel(data if isinstance(data, dict) else text, [])]
 
     def peel(self, inner: str | dict[str, Any], layers: list[Layer]) -> Line:
+        # The text in which we looked for a header of the program's own, if that was the last layer.
         source = None
         while True:
             if isinstance(inner, dict):
                 layer: Layer | None = self._structured.layer(inner, self._service(layers))
             else:
                 inner = (_COLOUR.sub("", inner) if "\x1b" in inner else inner).rstrip("\r\n")
-                layer = self._outer_layer(inner, layers)
-                # A program has one header. What looks like a second is part of its message.
-                if layer is None and not (layers and layers[-1].is_header):
-                    layer = self._own_header(inner)
-                    source = inner if layer and not self._format else None
-                elif layer is not None:
+                if layer := self._outer_layer(inner, layers):
                     source = None
-            if layer is None:
-                assert isinstance(inner, str)
-                return Line(inner, layers, source or inner)
-            layers.append(layer)
-            inner = layer.inner
-            if layer.is_last or len(layers) == _MOST_LAYERS:
+                elif not layers or layers[-1].may_hold_header(inner):
+                    layer, source = self._own_header(inner), inner
+            if layer:
+                layers.append(layer)
+                inner = layer.inner
+            if not layer or layer.is_last or len(layers) == _MOST_LAYERS:
                 message = inner if isinstance(inner, str) else exact_json.dumps(inner).decode()
-                return Line(message, layers, message)
+                if self._format:
+                    return Line(message, layers, message)
+                is_final = source is None or source.startswith(_FINAL)
+                return Line(message, layers, _FINAL + message if is_final else str(source))
 
     def learn_layouts(self, sources: Iterable[str]) -> "Unwrapper":
         if self.settings.format != "auto":
             return self
-        return Unwrapper(self.settings, self._layouts.learn(sources).layouts)
+        return Unwrapper(
+            self.settings,
+            self._layouts.learn(s for s in sources if not s.startswith(_FINAL)).layouts,
+        )
 
     @property
     def layouts(self) -> tuple[Layout, ...]:
@@ -84,7 +88,11 @@ class Unwrapper:
 
     def message_of(self, source: str) -> str:
         """The message that a sampled line has under these layouts."""
-        layer = self._own_header(source) if self.settings.format == "auto" else None
+        if self.settings.format != "auto":
+            return source
+        if source.startswith(_FINAL):
+            return source[1:]
+        layer = self._own_header(source)
         return str(layer.inner) if layer else source
 
     def _outer_layer(self, text: str, layers: list[Layer]) -> Layer | None:
@@ -93,7 +101,7 @@ class Unwrapper:
             return self._structured.layer(data, self._service(layers))
         if isinstance(data, str) and not layers:
             return Layer(data, {})
-        layer = None if layers and layers[-1].is_header else specific_header(text)
+        layer = specific_header(text) if not layers or layers[-1].may_hold_header(text) else None
         # A format that fits beats every standard header but the container runtime's.
         if layer and ("logtag" in layer.fields or not (self._format and self._format.header(text))):
             return layer
@@ -154,15 +162,18 @@ def _take_time(event: Event, inside_out: list[Layer], calendar: Calendar) -> Non
 
 
 def _merged(inside_out: list[Layer]) -> dict[str, Any]:
-    """On a clash the outer value moves under `envelope`, and on a clash there, under its own."""
     merged = inside_out[0].fields
     for layer in inside_out[1:]:
-        for key, value in layer.fields.items():
-            place = merged
-            while key in place:
-                held = place.get("envelope", {})
-                # A copy, since it may be the input's own object, or no object at all.
-                place["envelope"] = dict(held) if isinstance(held, dict) else {"envelope": held}
-                place = place["envelope"]
-            place[key] = value
+        merged = _with_outer(merged, layer.fields)
+    return merged
+
+
+def _with_outer(inner: dict[str, Any], outer: dict[str, Any]) -> dict[str, Any]:
+    """On a clash the outer value moves under `envelope`, and on a clash there, under its own."""
+    merged = inner | {key: value for key, value in outer.items() if key not in inner}
+    if clashes := {key: value for key, value in outer.items() if key in inner}:
+        held = merged.get("envelope", {})
+        merged["envelope"] = _with_outer(
+            held if isinstance(held, dict) else {"value": held}, clashes
+        )
     return merged

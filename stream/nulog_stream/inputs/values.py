@@ -12,7 +12,7 @@ from nulog_stream.inputs.events import EventReader, Events
 from nulog_stream.inputs.layer import RefusedError
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar, from_epoch
 from nulog_stream.inputs.unwrapping import Unwrapper, as_json
-from nulog_stream.records import LINE_TOO_LONG, MAX_VALUE_BYTES, dead_letter, is_too_long, new_event
+from nulog_stream.records import LINE_TOO_LONG, MAX_VALUE_BYTES, dead_letter, is_too_long
 
 _YEAR_9999_MS = 253_370_764_800_000
 _DAY_MS = 86_400_000
@@ -39,10 +39,13 @@ class Values(Events):
             received = int(time.time() * 1000)
         settings, first = self._unwrapper.settings, len(self.events)
         calendar = _calendar(settings.timezone, settings.date_order, received // _DAY_MS)
+        buried = len(self.dead)
         try:
             self._read_value(prefix, message.value, calendar)
         except RefusedError as error:
             self.dead.append(dead_letter(f"{prefix}0", str(error), message.value))
+        if (first, buried) == (len(self.events), len(self.dead)):
+            self.add_bare(f"{prefix}0", "", settings.service)
         for event in self.events[first:]:
             event["received"] = received
             event["timestamp"] = event["timestamp"] or _timestamp(received)
@@ -56,12 +59,11 @@ class Values(Events):
         unwrapper = self._unwrapper
         text = value.decode(errors="backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
         service = unwrapper.settings.service
-        if not text.strip() or (unwrapper.is_bare and "\n" not in text):
+        if not text.strip():
+            return
+        if unwrapper.is_bare and "\n" not in text:
             self._check_length(text)
-            self.events.append(
-                new_event(f"{prefix}0", text if text.strip() else "", service or None)
-            )
-            self.sources.append(text)
+            self.add_bare(f"{prefix}0", text, service)
             return
         if not unwrapper.is_bare and (records := otlp.from_protobuf(value)):
             lines = [unwrapper.peel(record.inner, [record]) for record in records]

@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
 from nulog_stream import logs, metrics
+from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
 from nulog_stream.settings import KafkaSettings, Settings
 
@@ -110,6 +111,9 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         except NoOffsetForPartitionError as error:
             await self._consumer.seek_to_beginning(error.args[0])
             return {}
+        except UnicodeDecodeError:
+            # aiokafka cannot say which message, and has by now dropped others of this fetch.
+            raise UserError("an input message has a header whose name is not UTF-8") from None
         except OffsetOutOfRangeError as error:
             for partition, offset in error.args[0].items():
                 metrics.OFFSET_RESETS.inc()

@@ -49,10 +49,14 @@ def read_sample(settings: Settings) -> Iterator[str]:
 class TrainerSeat:
     """Membership of the trainers' group. Its committed offset marks what has been learned from."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, busy_seconds: int) -> None:
+        """The seat stays ours through `busy_seconds` without a call to `arrivals`."""
         self._partition = TopicPartition(settings.topics.sample, 0)
         self._consumer: Any = reader.group_consumer(
-            settings.kafka, f"{settings.kafka.group_id}-trainer", auto_offset_reset="earliest"
+            settings.kafka,
+            f"{settings.kafka.group_id}-trainer",
+            auto_offset_reset="earliest",
+            max_poll_interval_ms=2000 * busy_seconds,
         )
         self._next_offset = 0
 

@@ -46,7 +46,7 @@ class Writer:
         await self._discard_producer()
 
     async def write(self, outgoing: Outgoing, too_large: TooLarge | None = None) -> None:
-        """A message past its topic's limit goes to `too_large`. With none, the write fails."""
+        """A message past its topic's limit goes to `too_large`. With none, it is retried."""
         unacknowledged = {place: deque(messages) for place, messages in outgoing.items()}
         pause = 0.1
         while any(unacknowledged.values()):

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.settings import InputSettings
 from strategies import lines
 
 LINE = "Took 9 seconds to create VM web-3"
@@ -190,3 +192,40 @@ def test_any_bytes_give_records_that_rebuild_or_a_dead_letter(from_kafka, value)
     ids = [made["id"] for made in from_kafka(value)]
     assert ids
     assert len(set(ids)) == len(ids)
+
+
+def test_a_programs_own_message_is_not_searched_for_a_header(from_kafka):
+    (record,) = from_kafka({"level": "error", "msg": "INFO command failed"})
+    assert (record["level"], record["message"]) == ("ERROR", "INFO command failed")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"level":"error","msg":"INFO command failed"}',
+        "E0227 08:00:01.1 1 a.go:1] ERROR: twice",
+        "[2026-02-27 08:00:01,120] INFO started (kafka.Server)",
+        "\0INFO odd",
+    ],
+)
+def test_the_trainer_finds_the_same_message_in_a_sampled_line(text):
+    unwrapper = Unwrapper(InputSettings())
+    (line,) = unwrapper.unwrap(text)
+    assert unwrapper.message_of(line.source) == line.message
+
+
+def test_otlp_that_would_take_unbounded_time_or_memory_is_a_dead_letter(from_kafka):
+    huge = '{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"timeUnixNano":1e9999999}]}]}]}'
+    request = ExportLogsServiceRequest()
+    by_resource = request.resource_logs.add()
+    by_resource.resource.attributes.add(key="a").value.string_value = "x" * 20_000
+    records = by_resource.scope_logs.add().log_records
+    for _ in range(1000):
+        records.add()
+    invalid, growing = from_kafka(huge, request.SerializeToString())
+    assert "not valid OTLP" in invalid["reason"]
+    assert "times as large" in growing["reason"]
+
+
+def test_a_value_of_nothing_but_colour_codes_is_an_empty_record(from_kafka):
+    assert [record["message"] for record in from_kafka("\x1b[0m\n\x1b[0m")] == [""]

@@ -29,9 +29,10 @@ def test_a_file_as_people_have_it_reads_as_a_clean_one(from_file, name, content)
     assert without_ids(from_file(content, name)) == without_ids(from_file(CLEAN))
 
 
-def test_a_bad_byte_is_escaped_and_spoils_nothing_else(from_file):
-    records = from_file("订单 17 处理完成\n".encode() * 5 + b"bad \xff byte\r\n")
-    assert [record["message"] for record in records[-2:]] == ["订单 17 处理完成", "bad \\xff byte"]
+@pytest.mark.parametrize("good", ["订单 17 处理完成", "Zoë is in the café"])
+def test_a_bad_byte_is_escaped_and_spoils_nothing_else(from_file, good):
+    records = from_file(f"{good}\n".encode() * 5 + b"bad \xff byte\r\n")
+    assert [record["message"] for record in records[-2:]] == [good, "bad \\xff byte"]
 
 
 def test_a_cut_gzip_file_is_named(from_file):

@@ -41,6 +41,12 @@ STANDARD = [
     ("12:M 27 Feb 2026 08:00:01.120 # ", ".120", "WARN", {}),
     (f"\x1b[2m{AT}Z\x1b[0m \x1b[32mINFO\x1b[0m ", "", "INFO", {}),
     (f"{AT}Z ", "", None, {}),
+    (f"{AT}.120456+00:00 ", ".120456", None, {"service": None}),
+    (f"{AT}.120Z\tinfo\tcart/add.go:12\t", ".120", "INFO", {}),
+    (f"E, [{AT}.120000 #12] ERROR -- : ", ".120000", "ERROR", {}),
+    ("[2026-02-27 08:00:01,120: WARNING/ForkPoolWorker-2] ", ".120", "WARN", {}),
+    (f"[{AT}Z INFO  shop::cart] ", "", "INFO", {"logger": "shop::cart"}),
+    ("[2026-02-27 08:00:01] production.ERROR: ", "", "ERROR", {}),
 ]
 
 
@@ -58,6 +64,7 @@ def test_an_access_log_has_one_template_for_each_layout(from_file):
     records = from_file(f'{common}\n{odd}\n{common} "-" "curl/8 (x; y)"\n{odd} "" "a \\"b\\""\n')
     assert [record["template"].count("<*>") for record in records] == [7, 7, 9, 9]
     assert len({record["template_id"] for record in records}) == 2
+    assert records[0]["param_names"] == "client ident user time request status bytes".split()
     assert records[2]["timestamp"] == f"{AT}Z"
     assert records[2]["fields"] == {
         "client": "10.0.0.1",

@@ -121,3 +121,10 @@ def test_an_endless_dump_is_cut_into_bounded_events_and_loses_nothing(from_file)
     assert len(records) == 4
     assert sum(2 + record["detail"].count("\n") for record in records) == 8001
     assert [record.get("continues") for record in records] == [None, True, True, True]
+
+
+def test_lines_that_only_look_like_a_continuation_stay_whole(from_file):
+    objects = '{"message":"a","user":"x"}\n{"message":"ValueError: bad","user":"y"}\n'
+    assert [record["fields"] for record in from_file(objects)] == [{"user": "x"}, {"user": "y"}]
+    (record,) = from_file(f"{SYSLOG}closed tickets #011 and #0123\n")
+    assert record["message"] == "closed tickets #011 and #0123"
