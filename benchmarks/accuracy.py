@@ -51,7 +51,7 @@ def without_any_model():
             return judge.CERTAIN
         return merging.PLAUSIBLE_VALUE if is_word(word) else -judge.CERTAIN
 
-    def opinions(_, shapes, priors=None):
+    def opinions(_, shapes):
         return [judge.Opinion([*map(logit, words)], [0.0] * len(words)) for words in shapes]
 
     return [patch.object(judge.Judge, "opinions", opinions), *without_masked_prediction()]

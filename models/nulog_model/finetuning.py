@@ -1,6 +1,5 @@
 """Fine-tune the base network on a stream's sample, by masked prediction."""
 
-import copy
 from collections.abc import Callable, Sequence
 from random import Random
 
@@ -10,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from nulog_model.device import shrinking
 from nulog_model.features import stack
 from nulog_model.judge import PREDICTION_WEIGHT, WINDOW, Judge, Opinion
-from nulog_model.objective import losses
+from nulog_model.masking import corrupt, naming_loss
 
 # Called with the steps done and the steps in all.
 Progress = Callable[[int, int], None]
@@ -19,7 +18,7 @@ _BATCH_LINES = 32
 _BATCHES_SORTED_TOGETHER = 10
 _PASSES = 16
 _FEWEST_STEPS, _MOST_STEPS = 30, 200
-_ENCODER_RATE = 1e-3
+_LAYER_RATE = 3e-3
 # The generator has the stream's whole vocabulary to learn, in few steps.
 _GENERATOR_RATE = 2e-2
 # Masks go where the parser will ask: on the words that the head is unsure of.
@@ -27,7 +26,6 @@ _DOUBTFUL_SHARE, _OTHER_SHARE = 0.4, 0.05
 _DOUBTFUL_LOGIT = 4
 # A shape that holds a word which masked prediction will decide is drawn more often.
 _DECISIVE_WEIGHT = 5
-_TAGGING_WEIGHT = 5
 
 
 def finetune(
@@ -37,16 +35,15 @@ def finetune(
     weights: Sequence[float],
     progress: Progress,
 ) -> Judge:
-    """Return a tuned copy of `base`. The same input gives the same weights.
+    """Return a tuned copy of `base`, whose `opinions` of the shapes steer the masks.
 
-    The parameter head has no labels here, so it is held to `opinions`, the base's own, while the
-    encoder under it learns the stream.
+    The same input gives the same weights.
     """
-    network = copy.deepcopy(base.network)
+    network = base.network.for_tuning()
+    assert network.tuned_layer is not None
     steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
-    encoder = [value for name, value in network.named_parameters() if "generator" not in name]
     groups = [
-        {"params": encoder, "lr": _ENCODER_RATE},
+        {"params": network.tuned_layer.parameters(), "lr": _LAYER_RATE},
         {"params": network.generator.parameters(), "lr": _GENERATOR_RATE},
     ]
     optimizer = torch.optim.Adam(groups, fused=True)
@@ -65,8 +62,9 @@ def finetune(
         logits = [torch.tensor([0.0, *opinions[at].logits[:WINDOW]]) for at in batch]
         priors = pad_sequence(logits, batch_first=True).to(network.device)
         share = torch.where(priors.abs() < _DOUBTFUL_LOGIT, _DOUBTFUL_SHARE, _OTHER_SHARE)
-        naming, tagging = losses(network, features, classes, priors.sigmoid(), masks, share)
-        torch.autograd.backward((naming + _TAGGING_WEIGHT * tagging) * len(batch) / _BATCH_LINES)
+        features, chosen, _ = corrupt(features, masks, share)
+        loss = naming_loss(network, network(features, for_generator=True), classes, chosen)
+        torch.autograd.backward(loss * len(batch) / _BATCH_LINES)
         return []
 
     for step, batch in enumerate(_batches(shapes, weights, steps), 1):

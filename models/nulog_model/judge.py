@@ -55,11 +55,8 @@ class Judge:
     featurizer: Featurizer
 
     @torch.inference_mode()
-    def opinions(
-        self, shapes: Sequence[Sequence[str]], priors: Sequence[Opinion] | None = None
-    ) -> list[Opinion]:
-        """With `priors`, their logits stand, and only masked prediction is asked."""
-        given = [p.logits for p in priors] if priors else list(map(settled_logits, shapes))
+    def opinions(self, shapes: Sequence[Sequence[str]]) -> list[Opinion]:
+        given = list(map(_settled_logits, shapes))
         parts = [
             (number, words[at : at + WINDOW], given[number][at : at + WINDOW])
             for number, words in enumerate(shapes)
@@ -90,7 +87,7 @@ class Judge:
         step = _TOKENS_PER_PASS // length
         for at in range(0, len(doubtful), step):
             rows, places = doubtful[at : at + step].unbind(1)
-            named = self.name_masked(features[rows], places + 1).softmax(-1)
+            named = self._name_masked(features[rows], places + 1).softmax(-1)
             predicted[rows, places] = named.gather(1, classes[rows, places + 1, None])[:, 0]
         return [
             Opinion(line_logits[: len(words)], line_predicted[: len(words)])
@@ -99,14 +96,15 @@ class Judge:
             )
         ]
 
-    def name_masked(self, features: Tensor, places: Tensor) -> Tensor:
+    def _name_masked(self, features: Tensor, places: Tensor) -> Tensor:
         """Mask one place in each line, and give the generator's logits [lines, classes]."""
         where = torch.arange(features.shape[1], device=features.device) == places[:, None]
-        logits: Tensor = self.network.generator(self.network(masked(features, where))[where])
+        hidden = self.network(masked(features, where), for_generator=True)
+        logits: Tensor = self.network.generator(hidden[where])
         return logits
 
 
-def settled_logits(words: Sequence[str]) -> list[float]:
+def _settled_logits(words: Sequence[str]) -> list[float]:
     """The logit of each word that needs no network, and 0 for the others."""
     return list(map(_settled, ["", *words], words, [*words[1:], ""]))
 

@@ -33,8 +33,8 @@ def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
     priors = base.opinions(shapes)
     judge = finetune(base, shapes, priors, [len(kept) for kept in lines.values()], progress)
     evidence = [
-        Evidence(words, prior.logits, tuned.scores())
-        for words, prior, tuned in zip(shapes, priors, judge.opinions(shapes, priors), strict=True)
+        Evidence(words, opinion.logits, opinion.scores())
+        for words, opinion in zip(shapes, judge.opinions(shapes), strict=True)
     ]
     catalog = revise(current, evidence, base, _key(current.catalog, lines))
     catalog = _with_sightings(catalog, decide(shapes, catalog, judge), tokens, list(lines.values()))

@@ -1,6 +1,8 @@
 """The NuLog network: a transformer encoder, a generator and a parameter head."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +22,8 @@ class Architecture:
     feed_forward: int = 256
     # Tokens further apart than this look equally far, so any length of line works.
     reach: int = 12
+    # Whether the generator has a top layer of its own, fine-tuned on a stream.
+    tuned: bool = False
 
 
 class Layer(nn.Module):
@@ -70,12 +74,24 @@ class Network(nn.Module):
         self.final_norm = nn.LayerNorm(width)
         self.generator = nn.Linear(width, architecture.classes)
         self.parameter_head = nn.Linear(width, 1)
+        self.tuned_layer = Layer(architecture) if architecture.tuned else None
 
     @property
     def device(self) -> torch.device:
         return self.distance_bias.device
 
-    def forward(self, features: Tensor) -> Tensor:
+    def for_tuning(self) -> "Network":
+        """A copy in which only the generator and its own top layer learn.
+
+        The parameter head has no labels on a stream, so nothing under it may move.
+        """
+        network = copy.deepcopy(self).requires_grad_(False)
+        network.architecture = replace(self.architecture, tuned=True)
+        network.tuned_layer = cast("Layer", copy.deepcopy(self.layers[-1])).requires_grad_()
+        network.generator.requires_grad_()
+        return network
+
+    def forward(self, features: Tensor, *, for_generator: bool = False) -> Tensor:
         """[lines, tokens, FEATURES] to [lines, tokens, width]. Token 0 is [CLS]."""
         lines, tokens, _ = features.shape
         reach = self.architecture.reach
@@ -85,7 +101,8 @@ class Network(nn.Module):
         distances = (places - places[:, None]).clamp(-reach, reach) + reach
         padding = features[:, None, None, :, 0] == PAD
         bias = self.distance_bias[:, distances].masked_fill(padding, -torch.inf)
-        for layer in self.layers:
+        *lower, top = self.layers
+        for layer in (*lower, self.tuned_layer if for_generator and self.tuned_layer else top):
             hidden = layer(hidden, bias)
         encoded: Tensor = self.final_norm(hidden)
         return encoded

@@ -100,6 +100,12 @@ def test_masked_prediction_learns_which_word_never_varies():
     assert opinion.scores()[4] < opinion.logits[4]
 
 
+def test_finetuning_leaves_the_parameter_head_as_it_was(base, trained):
+    words = [f" {word}" for word in "nobody has seen this line on host7".split()]
+    (before,), (after,) = (parser.bundle.judge.opinions([words]) for parser in (base, trained))
+    assert after.logits == before.logits
+
+
 def test_the_order_of_the_lines_changes_nothing(learned):
     shuffled = Random(1).sample(ALL_LINES, len(ALL_LINES))
     assert Parser("cpu").fit(shuffled).parse(ALL_LINES) == learned.parse(ALL_LINES)

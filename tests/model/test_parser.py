@@ -132,10 +132,10 @@ def test_running_out_of_device_memory_shrinks_the_batch(base, monkeypatch):
     expected = base.parse(seen)
     forward = Network.forward
 
-    def with_little_memory(network, features):
+    def with_little_memory(network, features, **options):
         if len(features) > 12:
             raise torch.OutOfMemoryError
-        return forward(network, features)
+        return forward(network, features, **options)
 
     monkeypatch.setattr(Network, "forward", with_little_memory)
     assert Parser("cpu").parse(seen) == expected

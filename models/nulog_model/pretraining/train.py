@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 import torch
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from nulog_model.features import Featurizer, stack
 from nulog_model.judge import Judge
+from nulog_model.masking import corrupt, naming_loss
 from nulog_model.network import Architecture, Network
-from nulog_model.objective import losses
 from nulog_model.pretraining.harvest import Source
 from nulog_model.pretraining.lines import LineMaker, common_pieces
 
@@ -40,7 +41,12 @@ def pretrain(sources: Sequence[Source], steps: int, seed: int) -> Judge:
     for step, batch in zip(range(1, steps + 1), batches, strict=False):
         features, classes = stack([featurizer.rows(words) for words, _ in batch], network.device)
         targets = pad_sequence([torch.tensor([0.0, *labels]) for _, labels in batch], True)
-        naming, tagging = losses(network, features, classes, targets, random)
+        features, chosen, genuine = corrupt(features, random)
+        hidden = network(features)
+        naming = naming_loss(network, hidden, classes, chosen)
+        tagging = functional.binary_cross_entropy_with_logits(
+            network.parameter_head(hidden[genuine])[:, 0], targets[genuine], reduction="sum"
+        ) / genuine.sum().clamp(min=1)
         optimizer.zero_grad()
         torch.autograd.backward(naming + _TAGGING_WEIGHT * tagging)
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
