@@ -1,5 +1,6 @@
 """Events to finished records. Files and Kafka both go through here."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,10 @@ from nulog_stream.settings import InputSettings, ModelSettings
 if TYPE_CHECKING:
     from nulog_model.parser import ParsedBatch, Parser
 
+# A batch makes thousands of objects and no cycles. At Python's default of 700, the collector would
+# keep walking all of PyTorch's objects for nothing.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
 
 def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) -> "Parser":
     """The base model, or the one in a bundle's bytes or at a path, with the configured pins."""
@@ -26,6 +31,7 @@ def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) ->
         bundle = Parser.load(source, settings.device).bundle
     else:
         bundle = Bundle.base(device) if source is None else Bundle.from_bytes(source, device)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     parser = Parser(bundle=bundle, memo_bytes=settings.memo_megabytes << 20)
     return parser.pin(settings.pinned_templates) if settings.pinned_templates else parser
 

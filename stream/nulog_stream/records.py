@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-# A record in the making. The input fills its first keys, and the pipeline adds the template's.
+# A record in the making. The input fills it, and the pipeline puts in the template's keys.
 Event = dict[str, Any]
 
 TOPIC_FORMAT = 1
@@ -43,5 +43,11 @@ def new_event(event_id: str, message: str, service: str | None = None) -> Event:
         "level": None,
         "service": service,
         "message": message,
+        # Present from the start, so that the dictionary never has to grow.
+        "template": None,
+        "template_id": None,
+        "params": None,
+        "param_names": None,
         "fields": {},
+        "model": None,
     }
