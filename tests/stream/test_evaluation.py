@@ -20,6 +20,7 @@ def test_metrics_worked_by_hand():
     [
         b'Content,EventTemplate\n"caf\xc3\xa9 1, ok","caf\xc3\xa9 <*>, ok"\n',
         b"My labels\r\n\r\nId;event template;CONTENT\r\n1;caf\xe9 <*>, ok;caf\xe9 1, ok\r\n;;\r\n",
+        "Content;EventTemplate\rcafé 1, ok;café <*>, ok\r".encode(),
         "Content\tEventTemplate\ncafé 1, ok\tcafé <*>, ok".encode("utf-16"),
     ],
 )

@@ -1,6 +1,7 @@
 """Read named columns from a CSV file, as a spreadsheet saves one."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -24,7 +25,9 @@ def read_columns(path: str, names: Sequence[str]) -> Iterator[Row]:
     def refuse(place: str, reason: str) -> None:
         raise UserError(f"{place}: {reason}")
 
-    lines = [line + "\n" for chunk in read_chunks(path, refuse) for line in chunk.lines]
+    text = "\n".join(line for chunk in read_chunks(path, refuse) for line in chunk.lines)
+    # Excel for Mac ends rows with a lone CR.
+    lines = io.StringIO(text, newline="").readlines()
     skipped, delimiter, header = _header(path, lines, names)
     columns = [header.index(_plain(name)) for name in names]
     csv.field_size_limit(MAX_LINE_BYTES)
