@@ -189,8 +189,11 @@ class Deployment(ExitStack):
             "NULOG_MODEL__DEVICE": "cpu",
             "NULOG_HTTP__PORT": "0",
         } | (env or {})
-        self.admin = self.enter_context(KafkaAdminClient(**self._client))
+        self.connect()
         self.create(self.topics.input, partitions)
+
+    def connect(self):
+        self.admin = self.enter_context(KafkaAdminClient(**self._client))
 
     def create(self, topic, partitions, configs=None):
         options = {"num_partitions": partitions, "configs": configs or {}}

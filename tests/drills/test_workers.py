@@ -4,6 +4,7 @@ import os
 import signal
 
 from harness import Deployment, until
+from nulog_stream import versions
 from nulog_stream.broker import local_broker
 
 
@@ -72,7 +73,7 @@ def test_an_output_that_refuses_writes_holds_the_commits_back(deployment, traffi
     lines.finish()
 
 
-def test_a_killed_broker_is_waited_for(java, tmp_path, traffic):
+def test_a_killed_broker_is_waited_for(java, tmp_path, traffic, trained):
     with local_broker() as broker, Deployment(broker.address, tmp_path) as deployment:
         lines = traffic(deployment)
         worker = works(deployment.start(retrain__enabled=True, retrain__new_lines=10**9))
@@ -80,5 +81,10 @@ def test_a_killed_broker_is_waited_for(java, tmp_path, traffic):
         assert worker.get("/healthz")[0] == 200
         broker.start()
         works(worker)
+        # The test's own admin client does not outlive its broker.
+        deployment.connect()
         lines.finish()
+        trained.save("model")
+        versions.import_file(deployment.settings, "model", pinned=False)
+        assert worker.wait_for("serving a model", 2)["model"] == trained.version
         worker.stop()
