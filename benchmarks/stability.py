@@ -1,7 +1,6 @@
 """How many lines and templates keep their id through a retrain on like traffic."""
 
 from labelled import DATA, read_suite
-
 from nulog_model import Parser
 
 
