@@ -9,7 +9,7 @@ from nulog_model.judge import Judge
 from nulog_model.pattern import Spans, text_of
 from nulog_model.shape import pack_spans
 from nulog_model.template import Template
-from nulog_model.tokenizer import Token, byte_spans, is_plain_value
+from nulog_model.tokenizer import WILDCARD, Token, byte_spans, is_plain_value
 
 
 class Decision(NamedTuple):
@@ -55,4 +55,4 @@ def parameter_bytes(decision: Decision, tokens: list[Token]) -> bytes:
 
 
 def _spaced(template: Template) -> list[bool]:
-    return [piece.endswith(" ") for piece in template.text.split("<*>")[:-1]]
+    return [piece.endswith(" ") for piece in template.text.split(WILDCARD)[:-1]]

@@ -34,7 +34,6 @@ _LONGEST_TYPED = 256
 _WIDER = {"int": ("float", "hex"), "float": ("hex",), "ip": ("host", "endpoint")}
 _AGREEMENT = 0.9
 UNTYPED = "string"
-TYPE_NAMES = (*(name for name, _ in _TYPES), UNTYPED)
 
 
 def type_of(value: str) -> str:
