@@ -44,6 +44,14 @@ topics:
   sample: ''
   # Model versions. Empty means <output>-models.
   models: ''
+  # Lines by template, service and window, for the monitor. Empty means <output>-counts.
+  counts: ''
+  # The monitor's alerts. Empty means log-alerts, or <output>-alerts for another output.
+  alerts: ''
+  # The changelog of the monitor's windows. Empty means <output>-monitor-windows.
+  monitor_windows: ''
+  # The changelog of all else that it knows. Empty means <output>-monitor-state.
+  monitor_state: ''
 
 input:
   # auto; message, for bare messages; or a layout such as "<Date> <Time> <Level>: <Content>".
@@ -92,3 +100,21 @@ http:
   host: 127.0.0.1
   # Their port. 0 takes any free one.
   port: 9464
+
+monitor:
+  # The address that the page listens on. It shows log text, and has no login.
+  host: 127.0.0.1
+  # Its port. 0 takes any free one.
+  port: 9465
+  # Names that the page may be opened under, besides localhost and IP addresses.
+  allowed_hosts: []
+  # Lines are counted and judged in windows this long. Workers and monitor must agree on it.
+  window_seconds: 60
+  # How long a window waits for lines that are still on their way to Kafka.
+  grace_seconds: 10
+  # How many windows of history the stream, and each template, needs before it is judged.
+  learning_windows: 15
+  # A spike is at least this many times a template's usual count.
+  spike_factor: 5
+  # And at least this many lines in one window.
+  spike_lines: 30

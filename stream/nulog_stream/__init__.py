@@ -1,1 +1,18 @@
-"""Bytes to records: input, pipeline, Kafka, retraining and the command line."""
+"""Bytes to records, and the ways to subscribe to them. Nothing here imports torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nulog_stream.kafka.faust_app import FaustRecord, faust_app, records_topic
+    from nulog_stream.subscription import Record, subscribe
+
+__all__ = ["FaustRecord", "Record", "faust_app", "records_topic", "subscribe"]
+
+
+def __getattr__(name: str) -> Any:
+    # Every command imports this package, and most need no Kafka client.
+    if name in __all__:
+        module = "subscription" if name in ("Record", "subscribe") else "kafka.faust_app"
+        return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,9 +2,10 @@
 
 import signal
 import sys
+from dataclasses import asdict
+from itertools import islice
 from typing import Annotated
 
-import orjson
 import typer
 
 from nulog_stream import terminal
@@ -47,22 +48,54 @@ def tail(
     from_start: Annotated[bool, typer.Option("--from-start", help="Begin at the oldest.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Stop after this many records.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines on a terminal too.")] = False,
+    template: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T", help="A template's id, its start, or a part of its text."),
+    ] = None,
+    level: Annotated[str | None, typer.Option(help="Only this level and above.")] = None,
+    service: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one.")
+    ] = None,
+    novelty: Annotated[
+        float | None, typer.Option(min=0, max=1, help="At least this novel; 0.5 is unseen.")
+    ] = None,
+    anomaly: Annotated[
+        float | None, typer.Option(min=0, max=1, help="At least this anomalous.")
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Follow parsed-logs: readable on a terminal, JSON Lines in a pipe."""
-    from nulog_stream.kafka.feed import follow
+    """Follow parsed-logs: readable on a terminal, JSON Lines in a pipe.
 
-    shown = 0
-    for polled in follow(load_settings(config), from_start=from_start):
-        values = polled[: limit - shown] if limit else polled
+    A record must pass every filter. --template and --service can be given several times.
+    """
+    from nulog_stream.kafka.feed import follow
+    from nulog_stream.record_filter import RecordFilter
+    from nulog_stream.subscription import parse_value
+
+    wanted = RecordFilter(template or (), level, service or (), novelty, anomaly)
+    settings, shown = load_settings(config), 0
+    for polled in follow(settings, from_start=from_start):
+        parsed = ((value, parse_value(value, settings.topics.output)) for value in polled)
+        passed = list(islice((one for one in parsed if wanted(one[1])), limit and limit - shown))
         if as_json or not sys.stdout.isatty():
-            terminal.write_json_lines(values)
+            terminal.write_json_lines([value for value, _ in passed])
         else:
-            for value in values:
-                terminal.show_record(orjson.loads(value))
-        shown += len(values)
+            for _, record in passed:
+                terminal.show_record(asdict(record))
+        shown += len(passed)
         if shown == limit:
             return
+
+
+@app.command()
+def monitor(config: Config = None) -> None:
+    """Watch the workers' counts: write log-alerts, and serve a page that shows the stream."""
+    settings = load_settings(config)
+    # It has nothing to finish, so a stop is no failure.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    from nulog_stream.monitor import service
+
+    service.run(settings)
 
 
 @app.command()
@@ -85,8 +118,12 @@ def broker(
 
 
 @app.command()
-def demo() -> None:
-    """Stream sample logs through a broker and a worker, until a retrain has taken effect."""
+def demo(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Keep running, with an incident to watch on the page.")
+    ] = False,
+) -> None:
+    """Run a broker, a worker and the monitor on sample logs, until a retrain has taken effect."""
     from nulog_stream.demo import run_demo
 
-    run_demo()
+    run_demo(serve=serve)

@@ -15,11 +15,11 @@ from nulog_stream.settings import ENV_PREFIX, Settings
 DEFAULT_FILE = Path("config.yaml")
 
 
-def load_settings(path: Path | None = None) -> Settings:
+def load_settings(path: str | Path | None = None) -> Settings:
     """The environment over the file over the defaults. Without `path`, ./config.yaml if present."""
     if path is None and DEFAULT_FILE.is_file():
         path = DEFAULT_FILE
-    written = _read(path) if path else {}
+    written = _read(Path(path)) if path else {}
     # Kubernetes sets NULOG_PORT and the like for a service named nulog, so only `__` counts.
     variables = [name[len(ENV_PREFIX) :] for name in os.environ if name.startswith(ENV_PREFIX)]
     for name in (name.lower().replace("__", ".") for name in variables if "__" in name):

@@ -1,43 +1,60 @@
-"""`nulog demo`: a broker, a worker and sample logs, until a retrain has taken effect."""
+"""`nulog demo`: the whole pipeline on sample logs, until a retrain has taken effect."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import islice
-from pathlib import Path
 
 import orjson
 
 from nulog_stream import pipeline, terminal
 from nulog_stream.broker import local_broker, missing_requirement
 from nulog_stream.demo_logs import demo_lines
+from nulog_stream.demo_stream import DemoStream
 from nulog_stream.errors import UserError
-from nulog_stream.kafka.feed import follow, send_lines
-from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.kafka.feed import follow
 from nulog_stream.records import Event, new_event
-from nulog_stream.settings import KafkaSettings, ModelSettings, Settings
+from nulog_stream.settings import ModelSettings
 
 _BATCH_LINES = 100
-_BATCH_SECONDS = 0.3
 _LINES_PER_MODEL = 1500
 _LONGEST_SECONDS = 240
+# Long enough for the monitor to learn the retrained model's templates.
+_CALM_SECONDS = 45
+_INCIDENT_SECONDS = 60
 
 
-def run_demo() -> None:
+def run_demo(*, serve: bool) -> None:
     if reason := missing_requirement():
+        if serve:
+            raise UserError(f"--serve needs Kafka: {reason}")
         terminal.say(f"No Kafka: {reason}. Running the same pipeline in this process.", "yellow")
         _present(_in_process())
         return
     terminal.say("Starting Apache Kafka on loopback...", "bold")
-    with (
-        local_broker(say=terminal.say) as broker,
-        closing(_through_kafka(broker.address)) as batches,
-    ):
-        _present(batches)
+    with local_broker(say=terminal.say) as broker, DemoStream(broker.address) as stream:
+        terminal.say(f"Kafka is at {broker.address}. Starting a worker and the monitor...", "bold")
+        page = stream.start()
+        terminal.say(f"The monitor's page is at {page}", "bold green")
+        with closing(follow(stream.settings, from_start=True)) as polls:
+            _present(_through_kafka(stream, polls))
+        terminal.say("")
+        if serve:
+            _serve(stream, page)
+        terminal.say("`nulog demo --serve` keeps the page up, and stages an incident.", "bold")
+
+
+def _serve(stream: DemoStream, page: str) -> None:
+    """Until interrupted."""
+    terminal.say(f"The page stays at {page} until Ctrl-C.", "bold green")
+    terminal.say(f"An incident begins in {_CALM_SECONDS} seconds.")
+    stream.wait(_CALM_SECONDS)
+    terminal.say("The incident: a new error, ten times the declined payments, and no heartbeat.")
+    stream.incident = True
+    stream.wait(_INCIDENT_SECONDS)
+    terminal.say("The incident is over.")
+    stream.incident = False
+    stream.wait(float("inf"))
 
 
 def _present(batches: Iterator[Sequence[Event]]) -> None:
@@ -80,39 +97,10 @@ def _in_process() -> Iterator[list[Event]]:
                 parser.fit(seen, update)
 
 
-def _through_kafka(address: str) -> Generator[list[Event], None, None]:
-    # Built without the environment, so that the demo cannot reach a real cluster.
-    settings = Settings.model_construct(kafka=KafkaSettings(bootstrap_servers=address))
-    lines = map(str.encode, demo_lines())
-
-    def send() -> None:
-        send_lines(settings, [("demo", list(islice(lines, _BATCH_LINES)))], print)
-
-    send()
-    ensure_topics(settings)
-    terminal.say(f"Kafka is at {address}. Starting a worker, and sending sample logs...", "bold")
+def _through_kafka(stream: DemoStream, polls: Iterator[list[bytes]]) -> Iterator[list[Event]]:
     deadline = time.monotonic() + _LONGEST_SECONDS
-    with _worker(address) as (worker, log), closing(follow(settings, from_start=True)) as polls:
-        for values in polls:
-            if worker.poll() is not None or time.monotonic() > deadline:
-                raise UserError(f"the demo's worker did not retrain: {log.read_text()[-300:]}")
-            if values:
-                yield list(map(orjson.loads, values))
-                time.sleep(_BATCH_SECONDS)
-                send()
-
-
-@contextmanager
-def _worker(address: str) -> Iterator[tuple["subprocess.Popen[bytes]", Path]]:
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("NULOG_")
-    }
-    environment |= {"NULOG_KAFKA__BOOTSTRAP_SERVERS": address, "NULOG_HTTP__PORT": "0"}
-    # An empty folder, so that no config.yaml applies.
-    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
-        command = [sys.executable, "-m", "nulog_stream", "run"]
-        with subprocess.Popen(command, env=environment, cwd=folder, stderr=log) as worker:
-            try:
-                yield worker, Path(log.name)
-            finally:
-                worker.terminate()
+    for values in polls:
+        stream.check()
+        if time.monotonic() > deadline:
+            raise UserError("the demo's worker did not retrain")
+        yield list(map(orjson.loads, values))

@@ -1,7 +1,9 @@
 """Sample logs of an invented shop and its virtual machines."""
 
+import json
 import uuid
 from collections.abc import Iterator
+from itertools import count, islice
 from random import Random
 
 _USERS = "ana bo chen dmitri elif farah goran hana ivo jun kofi lena mateo noor Li+Wei Ana+Souza"
@@ -39,3 +41,45 @@ def demo_lines(seed: int = 0) -> Iterator[str]:
             numbers=", ".join(map(str, random.sample(range(99), random.randint(1, 5)))),
             flag=random.choice(["true", "false"]),
         )
+
+
+TICKS_PER_SECOND = 4
+_LINES_PER_TICK = 75
+# Each message's service and level, by its first word.
+_SOURCES = {
+    "Took": ("compute", "INFO"),
+    "[vm:": ("compute", "INFO"),
+    "login": ("accounts", "INFO"),
+    "GET": ("storefront", "INFO"),
+    "worker": ("jobs", "INFO"),
+    "evicted": ("storefront", "DEBUG"),
+    "payment": ("checkout", "WARN"),
+    "Connection": ("checkout", "ERROR"),
+    "heartbeat": ("scheduler", "INFO"),
+    "Ledger": ("checkout", "ERROR"),
+}
+
+
+class Shop:
+    """The same logs as a shipper would send them, a tick at a time, with an incident on demand."""
+
+    def __init__(self) -> None:
+        self._lines = demo_lines()
+        self._declined = (line for line in demo_lines(1) if line.startswith("payment"))
+        self._beats = count(1)
+
+    def tick(self, *, incident: bool = False) -> list[bytes]:
+        """In the incident an error is new, declined payments rise tenfold, and heartbeats stop."""
+        beat = next(self._beats)
+        if incident:
+            lines = [f"Ledger write failed after {beat % 7 + 2} attempts: disk quota exceeded"]
+            lines += islice(self._declined, 25)
+        else:
+            lines = [f"heartbeat {beat} sent to the leader"]
+        lines += islice(self._lines, _LINES_PER_TICK)
+        return list(map(_enveloped, lines))
+
+
+def _enveloped(message: str) -> bytes:
+    service, level = _SOURCES[message.partition(" ")[0]]
+    return json.dumps({"service": service, "level": level, "message": message}).encode()

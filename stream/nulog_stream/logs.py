@@ -29,7 +29,7 @@ def configure() -> None:
     _logger.setLevel(logging.INFO)
     _logger.propagate = False
     # The clients log every retry. We report each trouble once, in our own words.
-    for name in ("aiokafka", "kafka", "asyncio"):
+    for name in ("aiokafka", "kafka", "asyncio", "faust", "mode", "aiohttp"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
 

@@ -1,7 +1,6 @@
 """`nulog run`: the worker, the retraining loop and the probes, until a signal stops them."""
 
 import asyncio
-import signal
 
 from nulog_stream import logs
 from nulog_stream.health import Health, serve
@@ -10,7 +9,7 @@ from nulog_stream.kafka.topics import ensure_topics
 from nulog_stream.retraining import retrain_when_due
 from nulog_stream.serving import Serving, serve_models
 from nulog_stream.settings import Settings
-from nulog_stream.tasks import first_to_end
+from nulog_stream.tasks import first_to_end, stop_signal
 from nulog_stream.worker import Worker
 
 
@@ -26,9 +25,7 @@ def run(settings: Settings, *, train_only: bool) -> None:
 async def _until_signalled(
     settings: Settings, serving: Serving, health: Health, train_only: bool
 ) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    stop = stop_signal()
     health.ready = train_only
     work = stop.wait() if train_only else Worker(settings, serving, health).run(stop)
     trains = train_only or settings.retrain.enabled

@@ -146,21 +146,30 @@ class TopicSettings(Section):
     """Lines kept for retraining. Empty means <output>-sample."""
     models: Topic = ""
     """Model versions. Empty means <output>-models."""
+    counts: Topic = ""
+    """Lines by template, service and window, for the monitor. Empty means <output>-counts."""
+    alerts: Topic = ""
+    """The monitor's alerts. Empty means log-alerts, or <output>-alerts for another output."""
+    monitor_windows: Topic = ""
+    """The changelog of the monitor's windows. Empty means <output>-monitor-windows."""
+    monitor_state: Topic = ""
+    """The changelog of all else that it knows. Empty means <output>-monitor-state."""
 
     @property
     def inputs(self) -> list[str]:
         return self.input.split(",")
 
+    @property
+    def own(self) -> list[str]:
+        """The topics that the pipeline writes."""
+        return [name for role, name in self if role != "input"]
+
     @model_validator(mode="after")
     def _derive_names(self) -> Self:
-        usual = self.output == "parsed-logs"
-        self.dead = self.dead or f"{self.output}-dead"
-        self.templates = self.templates or (
-            "log-templates" if usual else f"{self.output}-templates"
-        )
-        self.sample = self.sample or f"{self.output}-sample"
-        self.models = self.models or f"{self.output}-models"
-        names = [*self.inputs, self.output, self.dead, self.templates, self.sample, self.models]
+        for role in [role for role, name in self if not name]:
+            public = self.output == "parsed-logs" and role in ("templates", "alerts")
+            setattr(self, role, f"{'log' if public else self.output}-{role.replace('_', '-')}")
+        names = [*self.inputs, *self.own]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"{min(repeated)} is named twice: the worker would read what it wrote")
         return self
@@ -219,6 +228,29 @@ class HttpSettings(Section):
     """Their port. 0 takes any free one."""
 
 
+class MonitorSettings(Section):
+    host: str = "127.0.0.1"
+    """The address that the page listens on. It shows log text, and has no login."""
+    port: int = Field(9465, ge=0, le=65535)
+    """Its port. 0 takes any free one."""
+    allowed_hosts: list[str] = []
+    """Names that the page may be opened under, besides localhost and IP addresses."""
+    window_seconds: int = Field(60, ge=1, le=3600)
+    """Lines are counted and judged in windows this long. Workers and monitor must agree on it."""
+    grace_seconds: float = Field(10, ge=0, le=600)
+    """How long a window waits for lines that are still on their way to Kafka."""
+    learning_windows: int = Field(15, ge=10, le=100)
+    """How many windows of history the stream, and each template, needs before it is judged."""
+    spike_factor: float = Field(5, gt=1)
+    """A spike is at least this many times a template's usual count."""
+    spike_lines: PositiveInt = 30
+    """And at least this many lines in one window."""
+
+    @property
+    def window_ms(self) -> int:
+        return self.window_seconds * 1000
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix=ENV_PREFIX, env_nested_delimiter="__", extra="forbid"
@@ -231,6 +263,7 @@ class Settings(BaseSettings):
     model: ModelSettings = Field(default_factory=ModelSettings)
     retrain: RetrainSettings = Field(default_factory=RetrainSettings)
     http: HttpSettings = Field(default_factory=HttpSettings)
+    monitor: MonitorSettings = Field(default_factory=MonitorSettings)
 
     @model_validator(mode="after")
     def _derive_group(self) -> Self:

@@ -16,6 +16,8 @@ _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _err = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 # Control characters, and the marks that turn the direction of text around.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LEVEL_STYLES = {"WARN": "yellow", "ERROR": "bold red", "FATAL": "bold red"}
+_UNSEEN = 0.5
 
 
 def printable(text: str) -> str:
@@ -44,9 +46,18 @@ def _json_escape(found: re.Match[str]) -> str:
 
 
 def show_record(record: dict[str, Any]) -> None:
-    """The model, the template's id, and the message with its parameters marked."""
-    line = Text(printable(f"{record['model']} {record['template_id'][:8]} "), style="")
-    line.stylize("dim")
+    """The time, the template's id, level and service, and the message with parameters marked."""
+    clock = record["timestamp"] and record["timestamp"][11:19]
+    line = Text()
+    for part, style in (
+        (clock, "dim"),
+        (record["template_id"][:8], "dim"),
+        (record["level"] and f"{record['level']:5}", _LEVEL_STYLES.get(record["level"], "")),
+        (record["service"], "blue"),
+        ((record.get("novelty") or 0) >= _UNSEEN and "novel", "bold magenta"),
+    ):
+        if part:
+            line.append(printable(part), style).append(" ")
     first, *pieces = record["template"].split(WILDCARD)
     line.append(printable(first))
     for name, value, piece in zip(record["param_names"], record["params"], pieces, strict=True):

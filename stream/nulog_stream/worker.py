@@ -6,12 +6,14 @@ from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 from nulog_stream import logs, metrics, pipeline
 from nulog_stream.errors import UserError
 from nulog_stream.health import Health
 from nulog_stream.inputs.values import Values
-from nulog_stream.kafka.reader import Batch, Reader
+from nulog_stream.kafka.count_topic import CountWriter, Lines
+from nulog_stream.kafka.reader import Batch, Reached, Reader
 from nulog_stream.kafka.sample_topic import sample_messages
 from nulog_stream.kafka.writer import Message, Outgoing, Writer
 from nulog_stream.records import dead_letter
@@ -30,6 +32,7 @@ class Worker:
         self._health = health
         self._reader = Reader(settings, before_revoke=self._drain)
         self._writer = Writer(settings.kafka)
+        self._counts = CountWriter(settings, self._reader.partition_counts)
         self._sampler = Sampler(settings.retrain.interval_seconds)
         # Heartbeats share the event loop, so the model runs beside it.
         self._model_thread = ThreadPoolExecutor(1)
@@ -37,7 +40,8 @@ class Worker:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Work until `stop` is set. Raises `UserError` if the last batch could not be finished."""
-        await first_to_end(self._work(stop), self._limit_drain(stop), self._feed_sample())
+        beside = self._limit_drain(stop), self._feed_sample(), self._counts.keep_publishing()
+        await first_to_end(self._work(stop), *beside)
 
     async def _limit_drain(self, stop: asyncio.Event) -> None:
         await stop.wait()
@@ -47,21 +51,26 @@ class Worker:
             raise UserError("stopped before the broker took the last batch: it will be read again")
 
     async def _work(self, stop: asyncio.Event) -> None:
-        async with self._reader, self._writer:
+        async with self._reader, self._writer, self._counts:
             self._health.ready = True
             logs.info("reading", topic=self._settings.topics.input)
             while not stop.is_set():
-                if batch := await self._reader.next_batch():
-                    self._delivery = asyncio.create_task(self._deliver(batch))
+                batch = await self._reader.next_batch()
+                ends = await self._reader.ends_reached()
+                if batch:
+                    self._delivery = asyncio.create_task(self._deliver(batch, ends))
                     await self._finished(self._delivery)
+                else:
+                    self._counts.reach(ends)
 
-    async def _deliver(self, batch: Batch) -> None:
+    async def _deliver(self, batch: Batch, ends: dict[Any, Reached]) -> None:
         """The one place that orders writes and commits: no offset passes an unwritten record."""
         started = time.monotonic()
         metrics.BATCH_AGE.set_function(lambda: time.monotonic() - started)
         loop = asyncio.get_running_loop()
         with self._health.busy():
-            records, dead = await loop.run_in_executor(self._model_thread, self._convert, batch)
+            converting = loop.run_in_executor(self._model_thread, self._convert, batch)
+            records, dead, lines = await converting
         made = sum(map(len, records.values())) + len(dead)
 
         def bury(message: Message, limit: int) -> None:
@@ -74,11 +83,14 @@ class Worker:
         letters: Outgoing = {(self._settings.topics.dead, 0): [(None, one, ()) for one in dead]}
         await self._writer.write(letters)
         await self._reader.commit(batch)
+        # After the commit, so that what a crash repeats has not been counted yet.
+        self._counts.add(batch, lines)
+        self._counts.reach(ends)
         messages = sum(map(len, batch.values()))
         metrics.count_batch(messages, made - len(dead), len(dead), time.monotonic() - started)
 
-    def _convert(self, batch: Batch) -> tuple[Outgoing, list[bytes]]:
-        """Records by output partition, and dead letters. One version serves the whole batch."""
+    def _convert(self, batch: Batch) -> tuple[Outgoing, list[bytes], Lines]:
+        """Records by output partition, dead letters, and what to count. One version serves all."""
         parser, unwrapper = self._serving.current
         values = Values(chain.from_iterable(batch.values()), unwrapper)
         parsed = pipeline.enrich(parser, values.events)
@@ -89,7 +101,8 @@ class Worker:
         for origin, record in zip(values.origins, pipeline.encode(values.events), strict=True):
             by_partition[origin.partition].append((origin.key, record, origin.headers))
         output = self._settings.topics.output
-        return {(output, number): records for number, records in by_partition.items()}, values.dead
+        outgoing = {(output, number): records for number, records in by_partition.items()}
+        return outgoing, values.dead, Lines(values.events, values.origins, parser.bundle)
 
     async def _feed_sample(self) -> None:
         """With a writer of its own, so that trouble with the sample never holds up a record."""
@@ -110,6 +123,7 @@ class Worker:
             await asyncio.wait([self._delivery], timeout=self._settings.kafka.drain_seconds)
             if self._delivery.cancel():
                 logs.warn("a batch was dropped uncommitted: its partitions are moving")
+        await self._counts.hand_over()
 
     async def _finished(self, delivery: "asyncio.Task[None]") -> None:
         try:

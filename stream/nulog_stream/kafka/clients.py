@@ -94,13 +94,14 @@ def admin(settings: KafkaSettings) -> Any:
     return _connected(KafkaAdminClient, settings)
 
 
-def consumer(settings: KafkaSettings) -> Any:
-    """In no group: it commits nothing, and reads what it is assigned."""
+def consumer(settings: KafkaSettings, group: str | None = None, start: str = "earliest") -> Any:
+    """It commits nothing by itself. In no group, it reads what it is assigned."""
     return _connected(
         KafkaConsumer,
         settings,
+        group_id=group,
         enable_auto_commit=False,
-        auto_offset_reset="earliest",
+        auto_offset_reset=start,
         isolation_level="read_committed",
         allow_auto_create_topics=False,
     )
@@ -117,13 +118,17 @@ def producer(settings: KafkaSettings, **options: Any) -> Any:
     )
 
 
-def assign_all(reader: Any, topic: str) -> list[Any]:
+def partitions_of(reader: Any, topic: str) -> list[Any]:
     partitions = [
         TopicPartition(topic, n) for n in sorted(reader.partitions_for_topic(topic) or ())
     ]
     if not partitions:
         raise UserError(f"the topic {topic} does not exist: `nulog run` creates it")
-    reader.assign(partitions)
+    return partitions
+
+
+def assign_all(reader: Any, topic: str) -> list[Any]:
+    reader.assign(partitions := partitions_of(reader, topic))
     return partitions
 
 

@@ -1,7 +1,11 @@
-"""Put lines on the input topic, and follow the output: what `send` and `tail` do."""
+"""Put lines on the input topic, and follow the output: what `send`, `tail` and `subscribe` do."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
 from zlib import crc32
+
+from kafka.errors import CommitFailedError, RebalanceInProgressError
 
 from nulog_stream.kafka import clients, topics
 from nulog_stream.settings import Settings
@@ -42,5 +46,34 @@ def follow(settings: Settings, *, from_start: bool) -> Generator[list[bytes], No
             for partition, end in reader.end_offsets(partitions).items():
                 reader.seek(partition, end)
         while True:
-            polled = reader.poll(timeout_ms=250).values()
-            yield [message.value for messages in polled for message in messages if message.value]
+            yield _poll(reader)
+
+
+def follow_in_group(
+    settings: Settings, group: str, *, from_start: bool
+) -> Generator[list[bytes], None, None]:
+    """As `follow`, once the group has been joined. A poll is committed when the next is asked for.
+
+    `from_start` matters only where the group has no offset yet.
+    """
+    with clients.consumer(settings.kafka, group, "earliest" if from_start else "latest") as reader:
+        clients.partitions_of(reader, settings.topics.output)
+        reader.subscribe([settings.topics.output])
+        committed: dict[Any, int] = {}
+        joined = False
+        while True:
+            values = _poll(reader)
+            if joined := joined or bool(reader.assignment()):
+                yield values
+            # Also with no values, or a new group would miss what came while it was away.
+            positions = {partition: reader.position(partition) for partition in reader.assignment()}
+            if positions != committed:
+                # When partitions have moved, their next owner repeats this poll.
+                with suppress(CommitFailedError, RebalanceInProgressError):
+                    reader.commit()
+                    committed = positions
+
+
+def _poll(reader: Any) -> list[bytes]:
+    polled = reader.poll(timeout_ms=250).values()
+    return [message.value for messages in polled for message in messages if message.value]

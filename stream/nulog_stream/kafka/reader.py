@@ -1,8 +1,8 @@
 """Read the input in micro-batches, and commit offsets."""
 
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
@@ -19,6 +19,13 @@ _IDLE_SECONDS = 0.25
 # Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
 _STEP_MESSAGES = 250
 _BATCH_BYTES = 8 << 20
+
+
+class Reached(NamedTuple):
+    """A partition's end: its offset, and when the broker said so, in milliseconds."""
+
+    offset: int
+    at: int
 
 
 def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
@@ -51,6 +58,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = settings
         self._before_revoke = before_revoke
         self._gathering: Batch = {}
+        self._assigned: Collection[Any] = ()
         # With "none", each reset comes to us as an error, to be logged and counted.
         self._consumer = group_consumer(
             settings.kafka,
@@ -86,6 +94,20 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         batch, self._gathering = self._gathering, {}
         return batch
 
+    async def ends_reached(self) -> dict[Any, Reached]:
+        """The partitions that the batches so far have read to their end."""
+        consumer, reached = self._consumer, {}
+        for partition in self._assigned:
+            end = consumer.last_stable_offset(partition)
+            # A partition that has been fetched has a position, so this does not wait.
+            if end is not None and (position := await consumer.position(partition)) >= end:
+                reached[partition] = Reached(position, consumer.last_poll_timestamp(partition))
+        return reached
+
+    def partition_counts(self) -> dict[str, int]:
+        topics = self._settings.topics.inputs
+        return {topic: len(self._consumer.partitions_for_topic(topic) or ()) for topic in topics}
+
     async def commit(self, batch: Batch) -> None:
         offsets = {partition: messages[-1].offset + 1 for partition, messages in batch.items()}
         for partition, offset in offsets.items():
@@ -96,11 +118,12 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         # Nothing of a half-gathered batch was written, and the next owner reads it again.
-        self._gathering = {}
+        self._gathering, self._assigned = {}, ()
         await self._before_revoke()
         metrics.LAG.clear()
 
     async def on_partitions_assigned(self, assigned: Any) -> None:
+        self._assigned = assigned
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
 
     async def _fetch(self, seconds: float, most: int) -> Batch:

@@ -1,0 +1,97 @@
+"""The counts topic: each second, a worker tells the monitor what it has parsed."""
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nulog_model.template import Template
+from nulog_stream.kafka.reader import Batch, Reached
+from nulog_stream.kafka.writer import Writer
+from nulog_stream.monitor.tally import Columns, Tally
+from nulog_stream.records import Event
+from nulog_stream.settings import Settings
+
+if TYPE_CHECKING:
+    from nulog_model.bundle import Bundle
+
+_PUBLISH_SECONDS = 1
+_PARTING_SECONDS = 3
+_COLUMNS = [itemgetter(key) for key in ("received", "template_id", "service", "level")]
+
+
+class Lines(NamedTuple):
+    """A batch's records, the message that each came from, and the version that made them."""
+
+    records: Sequence[Event]
+    origins: Sequence[Any]
+    bundle: "Bundle"
+
+
+class CountWriter:
+    """With a writer of its own, so that trouble with the counts never holds up a record."""
+
+    def __init__(self, settings: Settings, inputs: Callable[[], dict[str, int]]) -> None:
+        self._place = settings.topics.counts, 0
+        self._writer = Writer(settings.kafka)
+        self._tally = Tally(settings.monitor.window_ms, inputs)
+        self._version = ""
+        self._known: set[str] = set()
+        self._due = asyncio.Event()
+        self._parting: list[asyncio.Event] = []
+
+    async def __aenter__(self) -> "CountWriter":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.hand_over()
+
+    def add(self, batch: Batch, lines: Lines) -> None:
+        bundle = lines.bundle
+        if bundle.version != self._version:
+            self._version = bundle.version
+            self._known = {entry.template.id for entry in bundle.catalog.active}
+            self._known |= {Template.of(pin).id for pin in bundle.pins}
+        order = {partition: at for at, partition in enumerate(batch)}
+        start = 0
+        for at, (partition, messages) in enumerate(batch.items()):
+            stop = bisect_right(lines.origins, at, key=lambda one: order[one.topic, one.partition])
+            records, start = lines.records[start:stop], stop
+            times, ids, services, levels = (list(map(column, records)) for column in _COLUMNS)
+            columns = Columns(times, ids, services, levels, records.__getitem__)
+            offsets = range(messages[0].offset, messages[-1].offset + 1)
+            self._tally.add(_name(partition), offsets, columns, self._version, self._known)
+
+    def reach(self, ends: dict[Any, Reached]) -> None:
+        for partition, end in ends.items():
+            self._tally.reach(_name(partition), *end)
+
+    async def keep_publishing(self) -> None:
+        async with self._writer:
+            while True:
+                await _within(_PUBLISH_SECONDS, self._due)
+                self._due.clear()
+                parting, self._parting = self._parting, []
+                messages = self._tally.take()
+                await self._writer.write({self._place: [(None, one, ()) for one in messages]})
+                for published in parting:
+                    published.set()
+
+    async def hand_over(self) -> None:
+        """Publish now, so that our counts come before those of the partitions' next owner."""
+        self._tally.release()
+        self._parting.append(published := asyncio.Event())
+        self._due.set()
+        await _within(_PARTING_SECONDS, published)
+
+
+def _name(partition: Any) -> str:
+    return f"{partition.topic}/{partition.partition}"
+
+
+async def _within(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

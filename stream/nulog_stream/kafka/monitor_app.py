@@ -1,0 +1,158 @@
+"""The monitor's Faust app: one agent over the counts, two tables, and the alerts that it writes."""
+
+import asyncio
+import tempfile
+import time
+from typing import Any
+
+import faust
+import orjson
+from faust.windows import TumblingWindow
+
+from nulog_stream import logs
+from nulog_stream.errors import UserError
+from nulog_stream.kafka import clients
+from nulog_stream.kafka.faust_app import faust_app
+from nulog_stream.kafka.monitor_feeds import Feeds
+from nulog_stream.kafka.writer import Message, Writer
+from nulog_stream.monitor.checkpoints import Checkpoints
+from nulog_stream.monitor.judging import Alert
+from nulog_stream.monitor.watch import UnusableError, Watch
+from nulog_stream.settings import Settings
+from nulog_stream.tasks import first_to_end
+
+_CHECKPOINT_SECONDS = 30
+# Messages stay in memory until a checkpoint lets us acknowledge them.
+_CHECKPOINT_BYTES = 32 << 20
+_CHECKPOINT_MESSAGES = 10_000
+
+
+class _CheckedTable(faust.Table):  # type: ignore[misc]
+    """Faust only logs a write that its changelog refused. We keep each one's outcome."""
+
+    def __post_init__(self) -> None:
+        self.writes: list[Any] = []
+
+    def send_changelog(self, *arguments: Any, **options: Any) -> Any:
+        self.writes.append(super().send_changelog(*arguments, **options))
+        return self.writes[-1]
+
+
+class MonitorApp:
+    """Every topic has one partition, so of several monitors one works and the others stand by."""
+
+    def __init__(self, settings: Settings, watch: Watch, feeds: Feeds) -> None:
+        self.role = "recovering"
+        self._settings, self._watch, self._feeds = settings, watch, feeds
+        self._writer = Writer(settings.kafka)
+        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._warned = False
+
+    async def run(self) -> None:
+        """Until it is cancelled. Raises `UserError` when Kafka refuses what it needs."""
+        # Faust wants a folder even for tables in memory.
+        with tempfile.TemporaryDirectory(prefix="nulog-monitor-") as folder:
+            self._build(folder)
+            try:
+                async with self._writer:
+                    await first_to_end(self._run_faust(), self._fail_with_agent())
+            finally:
+                await clients.close(self._app.stop())
+
+    def _build(self, folder: str) -> None:
+        settings, topics = self._settings, self._settings.topics
+        app = self._app = faust_app(
+            f"{settings.kafka.group_id}-monitor",
+            settings,
+            # Faust would read settings from variables as common as BROKER_URL.
+            env={},
+            datadir=folder,
+            store="memory://",
+            topic_allow_declare=False,
+            table_standby_replicas=0,
+            broker_session_timeout=settings.kafka.takeover_seconds,
+            broker_heartbeat_interval=1,
+            broker_request_timeout=settings.kafka.takeover_seconds + 70,
+            # Messages wait for a checkpoint, which a rebalance need not.
+            stream_wait_empty=False,
+            stream_buffer_maxsize=64,
+        )
+        window = TumblingWindow(settings.monitor.window_seconds)
+        self._tables = (
+            self._table("windows", topics.monitor_windows, window=window),
+            self._table("state", topics.monitor_state),
+        )
+        self._checkpoints = Checkpoints(self._watch, *self._tables, self._written)
+        app.on_rebalance_complete.connect(self._recovered)
+        counts = app.topic(topics.counts, key_serializer="raw", value_serializer="raw")
+        app.agent(counts, name="watch")(self._agent)
+
+    def _table(self, name: str, topic: str, **options: Any) -> Any:
+        changelog = self._app.topic(
+            topic, key_serializer="json", value_serializer="raw", acks=False, allow_empty=True
+        )
+        return self._app.tables.add(
+            _CheckedTable(
+                self._app, name=name, value_type=bytes, changelog_topic=changelog, **options
+            )
+        )
+
+    async def _run_faust(self) -> None:
+        await self._app.start()
+        await self._app.wait_for_stopped()
+        raise UserError(f"the monitor's Faust app stopped: {self._app.crash_reason!r}")
+
+    async def _fail_with_agent(self) -> None:
+        await self._failure
+
+    async def _recovered(self, *_: object, **__: object) -> None:
+        self._checkpoints.restore()
+        assigned = {partition.topic for partition in self._app.consumer.assignment()}
+        self.role = "watching" if self._settings.topics.counts in assigned else "standby"
+        logs.info(self.role, topic=self._settings.topics.counts)
+
+    async def _agent(self, stream: Any) -> None:
+        try:
+            await self._consume(stream)
+        except Exception as error:
+            # Faust would start the agent again, on a state that is half changed.
+            self._failure.set_exception(error)
+            await asyncio.Event().wait()
+
+    async def _consume(self, stream: Any) -> None:
+        """The order that makes a crash harmless: alerts, then the checkpoint, then the offsets."""
+        seconds = min(_CHECKPOINT_SECONDS, 2 * self._settings.monitor.window_seconds)
+        held: list[Any] = []
+        size, saved_at = 0, time.monotonic()
+        async for event in stream.noack().events():
+            await self._publish(self._feed(event.message.value or b""))
+            held.append(event)
+            size += event.message.serialized_value_size
+            full = size > _CHECKPOINT_BYTES or len(held) > _CHECKPOINT_MESSAGES
+            if full or time.monotonic() - saved_at > seconds:
+                await self._checkpoints.save()
+                for one in held:
+                    one.ack()
+                held, size, saved_at = [], 0, time.monotonic()
+
+    def _feed(self, value: bytes) -> list[Alert]:
+        try:
+            return self._watch.feed(value)
+        except UnusableError as error:
+            if not self._warned:
+                logs.warn("passing over counts that cannot be used", cause=error)
+            self._warned = True
+            return []
+
+    async def _publish(self, alerts: list[Alert]) -> None:
+        """After a crash the same alerts come again. Those on the topic are left out."""
+        unsent = [alert for alert in alerts if not self._feeds.alerts.holds(alert["id"])]
+        messages: list[Message] = [
+            (alert["template_id"].encode(), orjson.dumps(alert), ()) for alert in unsent
+        ]
+        await self._writer.write({(self._settings.topics.alerts, 0): messages})
+
+    async def _written(self) -> None:
+        for table in self._tables:
+            writes, table.writes = table.writes, []
+            await asyncio.gather(*writes)

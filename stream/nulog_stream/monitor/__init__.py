@@ -1,0 +1,1 @@
+"""Counts to alerts and a page. `tally` runs in the workers; the rest is `nulog monitor`."""

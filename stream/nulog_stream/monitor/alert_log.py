@@ -1,0 +1,38 @@
+"""The alerts that are on `log-alerts`: to show them, and to write none of them twice."""
+
+from typing import Any
+
+import orjson
+
+# More than the windows that can be open at a crash could raise.
+_KEPT = 5000
+_SHOWN_KEYS = ("id", "kind", "timestamp", "template_id", "template", "summary")
+
+
+class AlertLog:
+    def __init__(self, kept_ms: int) -> None:
+        """An alert holds log text, so it goes `kept_ms` after it was written. -1 is never."""
+        self._kept_ms = kept_ms
+        self._alerts: dict[str, tuple[int, dict[str, Any]]] = {}
+
+    def feed(self, value: bytes | None, written: int) -> None:
+        """A message that is not an alert is passed over."""
+        try:
+            alert = orjson.loads(value or b"")
+            if not all(isinstance(alert[key], str) for key in _SHOWN_KEYS):
+                return
+        except (ValueError, LookupError, TypeError):
+            return
+        self._alerts[alert["id"]] = written, alert
+        if len(self._alerts) > _KEPT:
+            del self._alerts[next(iter(self._alerts))]
+
+    def holds(self, alert_id: str) -> bool:
+        return alert_id in self._alerts
+
+    def newest_first(self, now_ms: float) -> list[dict[str, Any]]:
+        return [
+            alert
+            for written, alert in reversed(self._alerts.values())
+            if self._kept_ms < 0 or now_ms - written < self._kept_ms
+        ]

@@ -1,0 +1,112 @@
+"""Keep the watch in Faust's tables, so that a crash at any point leaves one whole checkpoint.
+
+Faust writes each key to its changelog on its own, and commits offsets apart from that. So a
+checkpoint puts its pieces under new keys, and only once they are acknowledged names them in `HEAD`.
+"""
+
+import zlib
+from collections.abc import Awaitable, Callable, MutableMapping
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, TypeAdapter
+
+from nulog_stream import logs
+from nulog_stream.monitor.history import History, Series
+from nulog_stream.monitor.state import State
+from nulog_stream.monitor.watch import Watch
+from nulog_stream.records import TOPIC_FORMAT
+
+HEAD = "head"
+_PIECE_BYTES = 512 << 10
+_STATE = TypeAdapter(State)
+
+Table = MutableMapping[Any, bytes]
+
+
+class _Head(BaseModel):
+    format: int = TOPIC_FORMAT
+    serial: int = 0
+    window_seconds: int = 0
+    # The names of the pieces.
+    state: list[str] = []
+    windows: dict[int, list[str]] = {}
+
+
+class Checkpoints:
+    def __init__(
+        self, watch: Watch, windows: Table, state: Table, written: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`written` returns once the changelogs have acknowledged every change to the tables."""
+        self._watch = watch
+        self._windows, self._state = windows, state
+        self._written = written
+        self._head = _Head()
+
+    async def save(self) -> None:
+        watch, seconds = self._watch, self._watch.settings.window_seconds
+        head = _Head(serial=self._head.serial + 1, window_seconds=seconds)
+        watch.forget_old_text()
+        for window in watch.history.windows:
+            if window in watch.history.changed:
+                pieces = _split(head.serial, orjson.dumps(watch.history.rows(window)))
+                for name, piece in pieces.items():
+                    self._windows[self._key(name, window)] = piece
+                head.windows[window] = list(pieces)
+            else:
+                head.windows[window] = self._head.windows[window]
+        watch.history.changed.clear()
+        pieces = _split(head.serial, _STATE.dump_json(watch.state))
+        for name, piece in pieces.items():
+            self._state[name] = piece
+        head.state = list(pieces)
+        await self._written()
+        self._state[HEAD], self._head = head.model_dump_json().encode(), head
+        await self._written()
+        named = {self._key(name, at) for at, names in head.windows.items() for name in names}
+        for table, kept in ((self._windows, named), (self._state, {HEAD, *head.state})):
+            for key in [key for key in table if key not in kept]:
+                del table[key]
+
+    def restore(self) -> None:
+        """Take up the tables' checkpoint, unless it is the one that we wrote last."""
+        if HEAD not in self._state:
+            return
+        try:
+            head = _Head.model_validate_json(self._state[HEAD])
+            if head != self._head:
+                self._head = _Head(serial=head.serial) if self._head == _Head() else self._head
+                self._load(head)
+        except (ValueError, KeyError, zlib.error):
+            logs.warn("the checkpoint has expired, or is for other settings: learning anew")
+
+    def _load(self, head: _Head) -> None:
+        watch = self._watch
+        if (head.format, head.window_seconds) != (TOPIC_FORMAT, watch.settings.window_seconds):
+            raise ValueError
+        state = _STATE.validate_json(_joined([self._state[name] for name in head.state]))
+        history = History()
+        for window, names in head.windows.items():
+            rows = _joined([self._windows[self._key(name, window)] for name in names])
+            for template_id, service, level, lines in orjson.loads(rows):
+                history.add(window, Series(template_id, service, level), lines)
+        watch.state, watch.history, self._head = state, history, head
+        history.changed.clear()
+        watch.examples.clear()
+        watch.forget_old_text()
+        logs.info("recovered from the changelog", windows=len(head.windows), lines=state.lines)
+
+    def _key(self, name: str, window: int) -> tuple[str, tuple[int, int]]:
+        """As Faust keys a windowed table: the key, and the window's range in seconds."""
+        seconds = self._watch.settings.window_seconds
+        return name, (window * seconds, (window + 1) * seconds)
+
+
+def _split(serial: int, data: bytes) -> dict[str, bytes]:
+    packed = zlib.compress(data, 1)
+    starts = range(0, len(packed), _PIECE_BYTES)
+    return {f"{serial}/{n}": packed[at : at + _PIECE_BYTES] for n, at in enumerate(starts)}
+
+
+def _joined(pieces: list[bytes]) -> bytes:
+    return zlib.decompress(b"".join(pieces))

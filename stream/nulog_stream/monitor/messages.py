@@ -1,0 +1,57 @@
+"""What workers tell the monitor. Times are milliseconds since the epoch."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+# The template id of lines that are counted without their template, to bound a flood.
+OTHER = ""
+
+_Number = Annotated[int, Field(ge=0, lt=1 << 48)]
+_Id = Annotated[str, Field(pattern=r"^([0-9a-f]{16})?$")]
+Level = Literal["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"]
+# The window's number since the epoch, the template's id, the service, the level, and the lines.
+Row = tuple[_Number, _Id, str | None, Level | None, Annotated[int, Field(gt=0, lt=1 << 31)]]
+
+
+class Counts(BaseModel):
+    """The lines of one input partition, from the offset `first` to before `end`."""
+
+    format: Literal[1] = 1
+    kind: Literal["counts"] = "counts"
+    sent: _Number
+    window_ms: _Number
+    # How many partitions each input topic has, so that the monitor knows whom to wait for.
+    inputs: dict[str, Annotated[int, Field(ge=0, le=100_000)]]
+    partition: str
+    first: _Number
+    end: _Number
+    # The span of the lines' times, or None without lines.
+    times: tuple[_Number, _Number] | None
+    # The partition's lines up to this time have been counted.
+    parsed_to: _Number
+    model: str
+    rows: list[Row]
+
+
+class Description(BaseModel):
+    template_id: _Id
+    template: str
+    # Whether the model that parsed the line had no such template in its catalog or its pins.
+    draft: bool
+    example: str
+    params: dict[str, str]
+
+
+class Descriptions(BaseModel):
+    """They come before a draft's first counts, and again while a template is in use."""
+
+    format: Literal[1] = 1
+    kind: Literal["descriptions"] = "descriptions"
+    sent: _Number
+    templates: list[Description]
+
+
+MESSAGE: TypeAdapter[Counts | Descriptions] = TypeAdapter(
+    Annotated[Counts | Descriptions, Field(discriminator="kind")]
+)

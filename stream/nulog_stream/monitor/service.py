@@ -1,0 +1,38 @@
+"""`nulog monitor`: the Faust app, the topics that it follows and the page, until a signal."""
+
+import asyncio
+
+from nulog_stream import logs
+from nulog_stream.kafka import clients
+from nulog_stream.kafka.monitor_app import MonitorApp
+from nulog_stream.kafka.monitor_feeds import Feeds, open_feeds
+from nulog_stream.kafka.topics import ensure_topics, excerpt_ms
+from nulog_stream.monitor.views import Views
+from nulog_stream.monitor.watch import Watch
+from nulog_stream.monitor.web import serve_page
+from nulog_stream.settings import Settings
+from nulog_stream.tasks import first_to_end, stop_signal
+
+_FORGET_SECONDS = 5
+
+
+def run(settings: Settings) -> None:
+    kept_ms = ensure_topics(settings)
+    watch = Watch(settings.monitor, excerpt_ms(kept_ms))
+    with open_feeds(settings, watch.catalog, kept_ms) as feeds, clients.explained(settings.kafka):
+        asyncio.run(_until_signalled(settings, watch, feeds))
+    logs.info("stopped")
+
+
+async def _until_signalled(settings: Settings, watch: Watch, feeds: Feeds) -> None:
+    stop = stop_signal()
+    app = MonitorApp(settings, watch, feeds)
+    views = Views(watch, feeds.alerts, feeds.models, lambda: app.role)
+    async with serve_page(views, settings.monitor):
+        await first_to_end(stop.wait(), app.run(), feeds.follow(), _keep_forgetting(watch))
+
+
+async def _keep_forgetting(watch: Watch) -> None:
+    while True:
+        watch.forget_old_text()
+        await asyncio.sleep(_FORGET_SECONDS)

@@ -1,0 +1,177 @@
+"""What the page shows, as JSON. It gets one page of templates at a time, however many there are."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from nulog_stream.inputs.levels import LEVELS
+from nulog_stream.kafka.model_topic import KEPT_VERSIONS, Chain
+from nulog_stream.monitor.alert_log import AlertLog
+from nulog_stream.monitor.history import Numbers
+from nulog_stream.monitor.judging import HISTORY_WINDOWS, highest_level, text_of
+from nulog_stream.monitor.messages import OTHER, Level
+from nulog_stream.monitor.watch import Watch
+
+PAGE_ROWS = 50
+_LEAST_WINDOWS = 30
+_SHOWN_ALERTS = 50
+_SHOWN_RELATIVES = 8
+_STALE_MS = 15_000
+
+Json = dict[str, Any]
+
+
+class Query(BaseModel):
+    search: str = Field("", max_length=500)
+    service: str = ""
+    # This level and above.
+    level: Level | Literal[""] = ""
+    order: Literal["most", "fewest", "newest"] = "most"
+    page: int = Field(0, ge=0)
+
+
+class Views:
+    def __init__(
+        self, watch: Watch, alerts: AlertLog, models: Chain, role: Callable[[], str]
+    ) -> None:
+        self._watch, self._alerts, self._models, self.role = watch, alerts, models, role
+
+    def overview(self, query: Query) -> Json:
+        history, span = self._watch.history, self._span()
+        levels = LEVELS[LEVELS.index(query.level) :] if query.level else (*LEVELS, None)
+        chosen = np.array(
+            [one.level in levels and query.service in ("", one.service) for one in history.series]
+        )
+        table, totals = history.by_template(span, chosen), history.by_series(span)
+        ids, counts = list(history.templates), table.sum(axis=1)
+        rows = np.flatnonzero(counts)
+        if words := query.search.casefold().split():
+            rows = rows[[self._matches(ids[row], words) for row in rows]] if len(rows) else rows
+        ranks = {"most": -counts[rows], "fewest": counts[rows]}.get(query.order)
+        if ranks is None:
+            ranks = np.array([-self._first(ids[row]) for row in rows])
+        rows = rows[np.argsort(ranks, kind="stable")]
+        page = min(query.page, max(len(rows) - 1, 0) // PAGE_ROWS)
+        shown, within = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS], totals * chosen
+        errors = chosen & np.array([one.level in ("ERROR", "FATAL") for one in history.series])
+        services = {history.series[place].service or "" for place in np.flatnonzero(totals)}
+        return {
+            "status": self._status(),
+            **self._axis(span),
+            "volume": table[rows].sum(axis=0).tolist(),
+            "errors": history.by_template(span, errors)[rows].sum(axis=0).tolist(),
+            "services": sorted(services - {""}),
+            "matching": len(rows),
+            "page": page,
+            "page_rows": PAGE_ROWS,
+            "templates": [self._row(ids[row], table[row], within) for row in shown],
+            "alerts": self._recent_alerts()[:_SHOWN_ALERTS],
+            "models": self._versions(),
+        }
+
+    def template(self, template_id: str) -> Json | None:
+        watch, span = self._watch, self._span()
+        history, listed = watch.history, watch.catalog.listed.get(template_id)
+        row, known = history.templates.get(template_id), watch.state.templates.get(template_id)
+        if listed is None and known is None:
+            return None
+        counts = np.zeros(len(span), np.int64) if row is None else history.by_template(span)[row]
+        totals, example = history.by_series(span), watch.examples.get(template_id)
+        services: Counter[str | None] = Counter()
+        for series, lines in history.series_of(template_id, totals):
+            services[series.service] += lines
+        values = example.params if example else {}
+        types = dict(zip(listed.param_names, listed.param_types, strict=False)) if listed else {}
+        similar = watch.catalog.similar(template_id, _SHOWN_RELATIVES)
+        return {
+            **self._row(template_id, counts, totals),
+            **self._axis(span),
+            "catalogued": listed is not None,
+            "pinned": listed is not None and listed.pinned,
+            "example": example.example if example else listed and listed.example,
+            "parameters": [
+                {"name": name, "type": types.get(name), "value": values.get(name)}
+                for name in types or values
+            ],
+            "by_service": services.most_common(_SHOWN_RELATIVES),
+            "similar": [self._link(one) | {"similarity": score} for one, score in similar],
+            "replaces": self._links(listed.replaces if listed else []),
+            "replaced_by": self._links(
+                [listed.replaced_by] if listed and listed.replaced_by else []
+            ),
+        }
+
+    def _span(self) -> range:
+        windows = self._watch.history.windows
+        last = max([self._watch.state.frontier, *windows])
+        first = min(min(windows, default=last), last - _LEAST_WINDOWS + 1)
+        return range(max(first, last - HISTORY_WINDOWS + 1), last + 1)
+
+    def _axis(self, span: range) -> Json:
+        window_ms = self._watch.settings.window_ms
+        return {"start": span.start * window_ms, "window_ms": window_ms}
+
+    def _status(self) -> Json:
+        watch, state, settings = self._watch, self._watch.state, self._watch.settings
+        now = int(watch.clock() * 1000)
+        parsed_to, slowest = state.ledger.slowest()
+        first = max(state.whole_from, state.frontier - HISTORY_WINDOWS)
+        learned = sum(first <= window < state.frontier for window in watch.history.windows)
+        behind = now - parsed_to > _STALE_MS + settings.window_ms
+        return {
+            "role": self.role(),
+            "problem": watch.problem,
+            "now": now,
+            "heard": state.heard,
+            "stale": now - state.heard > _STALE_MS,
+            "waiting_for": slowest if behind else "",
+            "judged_to": state.frontier * settings.window_ms,
+            "learning": max(settings.learning_windows - learned, 0),
+            "lines": state.lines,
+            "uncounted": state.ledger.uncounted,
+            "model": state.model,
+        }
+
+    def _row(self, template_id: str, counts: Numbers, totals: Numbers) -> Json:
+        series = self._watch.history.series_of(template_id, totals)
+        services = list(dict.fromkeys(one.service for one, _ in series if one.service))
+        return self._link(template_id) | {
+            "count": int(counts.sum()),
+            "counts": counts.tolist(),
+            "level": highest_level(series),
+            "service": services[0] if services else None,
+            "more_services": max(len(services) - 1, 0),
+        }
+
+    def _link(self, template_id: str) -> Json:
+        text = text_of(template_id, self._watch.state, self._watch.catalog)
+        return {"template_id": template_id, "template": text}
+
+    def _links(self, ids: Sequence[str]) -> list[Json]:
+        return list(map(self._link, ids[:PAGE_ROWS]))
+
+    def _matches(self, template_id: str, words: list[str]) -> bool:
+        text = text_of(template_id, self._watch.state, self._watch.catalog).casefold()
+        return all(word in text or (len(word) >= 8 and word in template_id) for word in words)
+
+    def _first(self, template_id: str) -> int:
+        known = self._watch.state.templates.get(template_id)
+        return 0 if template_id == OTHER or known is None else known.first or 0
+
+    def _recent_alerts(self) -> list[Json]:
+        return self._alerts.newest_first(self._watch.clock() * 1000)
+
+    def _versions(self) -> list[Json]:
+        return [
+            {
+                "version": entry.version,
+                "published": int(entry.published_at * 1000),
+                "origin": entry.origin,
+                "pinned": entry.pinned,
+                "templates": entry.templates,
+            }
+            for entry in reversed(self._models.history[-KEPT_VERSIONS:])
+        ]

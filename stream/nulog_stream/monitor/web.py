@@ -1,0 +1,121 @@
+"""Serve the page and its data. Every route only reads."""
+
+import ipaddress
+import os
+import socket
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import PurePath
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from nulog_stream import logs
+from nulog_stream.errors import UserError
+from nulog_stream.monitor.views import Query, Views
+from nulog_stream.settings import MonitorSettings
+
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    # With trusted types and no policy, the browser refuses any script that turns text into markup.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+    "Server": "nulog",
+}
+
+
+def is_our_host(header: str, allowed: Collection[str]) -> bool:
+    """Another site can point a name of its own at us, and read the page. It cannot an address."""
+    name = header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return name.lower().removesuffix(".") in {"localhost", *map(str.lower, allowed)}
+    return True
+
+
+def application(views: Views, settings: MonitorSettings) -> web.Application:
+    @web.middleware
+    async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not is_our_host(request.headers.get("Host", ""), settings.allowed_hosts):
+            raise web.HTTPForbidden(text="This host name is not in monitor.allowed_hosts.")
+        return await handler(request)
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_HEADERS)
+
+    async def overview(request: web.Request) -> web.Response:
+        try:
+            query = Query.model_validate(dict(request.query))
+        except ValidationError as error:
+            raise web.HTTPBadRequest(text=f"Bad {error.errors()[0]['loc'][0]}.") from None
+        return _json(views.overview(query))
+
+    async def template(request: web.Request) -> web.Response:
+        if (found := views.template(request.match_info["id"])) is None:
+            raise web.HTTPNotFound(text="The monitor knows no such template.")
+        return _json(found)
+
+    async def ready(_: web.Request) -> web.Response:
+        return web.Response(status=200 if views.role() == "watching" else 503)
+
+    app = web.Application(middlewares=[check_host])
+    app.on_response_prepare.append(add_headers)
+    app.router.add_get("/api/overview", overview)
+    app.router.add_get("/api/templates/{id}", template)
+    app.router.add_get("/readyz", ready)
+    app.router.add_get("/healthz", _constant(b"", "text/plain"))
+    for file in (files("nulog_stream.monitor") / "page").iterdir():
+        handler = _constant(file.read_bytes(), _TYPES[PurePath(file.name).suffix])
+        app.router.add_get("/" + file.name.removesuffix("index.html"), handler)
+    return app
+
+
+def _json(value: object) -> web.Response:
+    return web.Response(body=orjson.dumps(value), content_type="application/json")
+
+
+def _constant(body: bytes, content_type: str) -> Handler:
+    async def answer(_: web.Request) -> web.Response:
+        return web.Response(body=body, content_type=content_type, charset="utf-8")
+
+    return answer
+
+
+@asynccontextmanager
+async def serve_page(views: Views, settings: MonitorSettings) -> AsyncIterator[str]:
+    """Yields the page's address. Raises `UserError` if it cannot listen."""
+    runner = web.AppRunner(application(views, settings), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, settings.host, settings.port).start()
+        except OSError as error:
+            cause = (
+                error.strerror
+                if isinstance(error, socket.gaierror)
+                else os.strerror(error.errno or 0)
+            )
+            raise UserError(
+                f"cannot serve the page on {settings.host}:{settings.port}: {cause}; "
+                "set monitor.host or monitor.port"
+            ) from None
+        host, port = runner.addresses[0][:2]
+        address = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+        logs.info("serving the page", address=address)
+        yield address
+    finally:
+        await runner.cleanup()
