@@ -20,7 +20,7 @@ FROM python:3.12-slim-bookworm AS runtime
 RUN useradd --uid 65532 --user-group --no-create-home nulog
 ENV PATH=/opt/nulog/bin:$PATH
 USER 65532:65532
-EXPOSE 9464
+EXPOSE 9464 9465
 ENTRYPOINT ["nulog"]
 CMD ["run"]
 

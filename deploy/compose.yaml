@@ -1,4 +1,5 @@
-# Kafka, a worker, and Fluent Bit shipping every *.log file in LOGS (by default /var/log).
+# Kafka, a worker, the monitor, and Fluent Bit shipping every *.log file in LOGS (by default
+# /var/log). The page is at http://127.0.0.1:9465/.
 #   docker compose -f deploy/compose.yaml up --build
 #   docker compose -f deploy/compose.yaml exec worker nulog tail
 name: nulog-stream
@@ -37,6 +38,20 @@ services:
     read_only: true
     tmpfs: [/tmp]
     stop_grace_period: 45s
+    restart: on-failure
+    depends_on:
+      kafka: {condition: service_healthy}
+
+  monitor:
+    build: {context: .., dockerfile: deploy/Dockerfile, target: cpu}
+    command: [monitor]
+    environment:
+      NULOG_KAFKA__BOOTSTRAP_SERVERS: kafka:19092
+      NULOG_MONITOR__HOST: 0.0.0.0
+    ports:
+      - 127.0.0.1:9465:9465
+    read_only: true
+    tmpfs: [/tmp]
     restart: on-failure
     depends_on:
       kafka: {condition: service_healthy}

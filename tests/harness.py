@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -88,6 +89,22 @@ def program(name):
     return path
 
 
+def doc_examples(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def http(url, data=None, **options):
+    """The status, body and headers of a request to one of the test's own servers."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        response = opener.open(urllib.request.Request(url, data, **options))
+    except urllib.error.HTTPError as error:
+        response = error
+    with response:
+        return response.status, response.read().decode(), response.headers
+
+
 def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -126,12 +143,7 @@ class Worker:
 
     def get(self, path):
         port = self.wait_for("serving probes")["port"]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with opener.open(f"http://127.0.0.1:{port}{path}") as response:
-                return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, ""
+        return http(f"http://127.0.0.1:{port}{path}")[:2]
 
     def metric(self, name):
         lines = self.get("/metrics")[1].splitlines()
@@ -140,6 +152,17 @@ class Worker:
     def stop(self):
         self.process.terminate()
         assert self.process.wait(60) == 0, self.output
+
+
+class Monitor(Worker):
+    def get(self, path, **options):
+        return http(self.wait_for("serving the page")["address"] + path[1:], **options)[:2]
+
+    def overview(self):
+        return json.loads(self.get("/api/overview")[1])
+
+    def status(self, key):
+        return self.overview()["status"][key]
 
 
 class Reading:
@@ -188,6 +211,7 @@ class Deployment(ExitStack):
             "NULOG_TOPICS__OUTPUT": self.topics.output,
             "NULOG_MODEL__DEVICE": "cpu",
             "NULOG_HTTP__PORT": "0",
+            "NULOG_MONITOR__PORT": "0",
         } | (env or {})
         self.connect()
         self.create(self.topics.input, partitions)
@@ -208,11 +232,15 @@ class Deployment(ExitStack):
 
     def start(self, *arguments, **settings):
         """`retrain__enabled=True` sets retrain.enabled, which is otherwise off."""
-        settings = {"retrain__enabled": False} | settings
+        return self._spawn(Worker, ["run", *arguments], {"retrain__enabled": False} | settings)
+
+    def monitor(self, **settings):
+        return self._spawn(Monitor, ["monitor"], settings)
+
+    def _spawn(self, kind, arguments, settings):
         env = self.env | {f"NULOG_{key.upper()}": str(value) for key, value in settings.items()}
-        worker = Worker(
-            [*NULOG, "run", *arguments], env, self._folder / f"worker-{uuid.uuid4().hex[:4]}.log"
-        )
+        log = self._folder / f"{arguments[0]}-{uuid.uuid4().hex[:4]}.log"
+        worker = kind([*NULOG, *arguments], env, log)
         self.callback(worker.process.wait)
         self.callback(worker.process.kill)
         return worker
@@ -255,7 +283,7 @@ class Deployment(ExitStack):
             partition
         ].offset
 
-    def committed(self):
-        group = self.settings.kafka.group_id
+    def committed(self, suffix=""):
+        group = self.settings.kafka.group_id + suffix
         offsets = self.admin.list_group_offsets(group)[group].values()
         return sum(max(position.offset, 0) for position in offsets)

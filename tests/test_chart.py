@@ -11,7 +11,7 @@ import pytest
 import yaml
 from prometheus_client import REGISTRY
 
-from harness import ROOT, Worker, numbered, program, until
+from harness import ROOT, Monitor, Worker, numbered, program, until
 from nulog_stream import metrics
 from nulog_stream.broker import free_port
 
@@ -103,7 +103,7 @@ def test_an_api_server_takes_the_chart_and_its_pods_under_the_restricted_level(k
         applied = kubectl("apply -n logs -f -", *objects.values())
         assert applied.returncode == 0, applied.stderr
     # No controller runs here, so the pods that the deployments would make are made directly.
-    for role in ("worker", "trainer"):
+    for role in ("worker", "trainer", "monitor"):
         spec = objects["Deployment", f"logs-nulog-{role}"]["spec"]["template"]["spec"]
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": role}, "spec": spec}
         created = kubectl("create -n logs -f -", pod)
@@ -113,7 +113,7 @@ def test_an_api_server_takes_the_chart_and_its_pods_under_the_restricted_level(k
     assert "violates PodSecurity" in kubectl("create -n logs -f -", unsafe).stderr
 
 
-def test_the_rendered_pod_runs_on_a_read_only_install(deployment, broker, tmp_path):
+def test_the_rendered_pods_run_on_a_read_only_install(deployment, broker, tmp_path):
     objects = rendered(
         {
             "config.kafka.bootstrap_servers": broker.address,
@@ -121,28 +121,58 @@ def test_the_rendered_pod_runs_on_a_read_only_install(deployment, broker, tmp_pa
             "config.topics.output": deployment.topics.output,
             "config.http.host": "127.0.0.1",
             "config.http.port": free_port(),
+            "config.monitor.host": "127.0.0.1",
+            "config.monitor.port": free_port(),
         }
     )
-    (container,) = objects["Deployment", "logs-nulog-worker"]["spec"]["template"]["spec"][
-        "containers"
-    ]
     (tmp_path / "mounted.yaml").write_text(
         objects["ConfigMap", "logs-nulog"]["data"]["config.yaml"]
     )
     (scratch := tmp_path / "tmp").mkdir()
-    sandbox = [program("bwrap"), "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
-    sandbox += ["--bind", scratch, scratch, "--clearenv", "--setenv", "TMPDIR", scratch]
-    sandbox += ["--setenv", "PATH", Path(sys.executable).parent]
-    for variable in container["env"]:
-        sandbox += ["--setenv", variable["name"], variable["value"]]
-    mounted = {"/etc/nulog/config/config.yaml": tmp_path / "mounted.yaml"}
-    command = [*sandbox, *(mounted.get(word, word) for word in container["command"])]
-    worker = Worker(command, {}, tmp_path / "pod.log")
-    deployment.callback(worker.process.kill)
 
+    def start(role, kind):
+        pod = objects["Deployment", f"logs-nulog-{role}"]["spec"]["template"]
+        (container,) = pod["spec"]["containers"]
+        sandbox = [program("bwrap"), "--die-with-parent", "--ro-bind", "/", "/", "--dev", "/dev"]
+        sandbox += ["--bind", scratch, scratch, "--clearenv", "--setenv", "TMPDIR", scratch]
+        sandbox += ["--setenv", "PATH", Path(sys.executable).parent]
+        for variable in container["env"]:
+            sandbox += ["--setenv", variable["name"], variable["value"]]
+        mounted = {"/etc/nulog/config/config.yaml": tmp_path / "mounted.yaml"}
+        command = [*sandbox, *(mounted.get(word, word) for word in container["command"])]
+        running = kind(command, {}, tmp_path / f"{role}.log")
+        deployment.callback(running.process.kill)
+        return running, container
+
+    worker, container = start("worker", Worker)
+    monitor, page = start("monitor", Monitor)
     deployment.send(map(numbered, range(1500)))
     assert len(deployment.read().wait_for(1500)) == 1500
     worker.wait_for("published a model")
     assert worker.wait_for("serving probes")["port"] == container["ports"][0]["containerPort"]
     for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
         assert worker.get(container[probe]["httpGet"]["path"])[0] == 200
+
+    until(lambda: monitor.status("lines") == 1500)
+    assert f":{page['ports'][0]['containerPort']}/" in monitor.wait_for("serving the")["address"]
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        assert monitor.get(page[probe]["httpGet"]["path"])[0] == 200
+    for host, status in {"logs-nulog-monitor.default.svc": 200, "other.example": 403}.items():
+        assert monitor.get("/", headers={"Host": host})[0] == status
+
+
+def test_only_the_monitor_is_behind_the_pages_service_and_it_can_be_left_out():
+    objects = rendered({"config.monitor.allowed_hosts[0]": "logs.example"})
+    service = objects["Service", "logs-nulog-monitor"]["spec"]
+    pod = objects["Deployment", "logs-nulog-monitor"]["spec"]["template"]
+    assert (service["type"], service["selector"]["app.kubernetes.io/component"]) == (
+        "ClusterIP",
+        "monitor",
+    )
+    assert service["selector"].items() <= pod["metadata"]["labels"].items()
+    assert service["ports"][0]["targetPort"] == pod["spec"]["containers"][0]["ports"][0]["name"]
+    rules = objects["NetworkPolicy", "logs-nulog"]["spec"]["ingress"]
+    assert {"from": [{"podSelector": {}}], "ports": [{"port": "page"}]} in rules
+    config = yaml.safe_load(objects["ConfigMap", "logs-nulog"]["data"]["config.yaml"])
+    assert {"logs.example", "logs-nulog-monitor"} < set(config["monitor"]["allowed_hosts"])
+    assert not [name for _, name in rendered({"monitor.enabled": "false"}) if "monitor" in name]

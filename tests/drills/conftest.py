@@ -4,6 +4,7 @@ from collections import defaultdict
 import pytest
 
 from harness import number_of, numbered, until
+from nulog_stream.monitor.watch import Watch
 
 
 class Traffic:
@@ -42,7 +43,27 @@ class Traffic:
             ids[number_of(record)].add((record["id"], record["received"]))
         assert sorted(ids) == list(range(len(self._futures)))
         assert all(len(seen) == 1 for seen in ids.values())
+        self.uncounted = len(ids) - self._counted()
         return len(records) - len(ids)
+
+    def _counted(self):
+        """The lines that a monitor would count. It must know of every other as a hole."""
+        watch = Watch(self._deployment.settings.monitor, text_ms=0)
+        topic, ledger = self._deployment.read(self._deployment.topics.counts), watch.state.ledger
+        starts, fed = {}, 0
+
+        def has_every_offset():
+            nonlocal fed
+            topic.poll()
+            for message, value in zip(topic.messages[fed:], topic.values[fed:], strict=True):
+                watch.feed(message.value)
+                starts.setdefault(value.get("partition"), value.get("first", 0))
+            fed = len(topic.messages)
+            return sum(one.next_offset for one in ledger.positions.values()) == len(self._futures)
+
+        until(has_every_offset)
+        assert watch.state.lines + ledger.uncounted + sum(starts.values()) == len(self._futures)
+        return watch.state.lines
 
 
 @pytest.fixture

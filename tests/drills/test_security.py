@@ -6,7 +6,7 @@ import pytest
 from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
-from harness import Deployment, nulog, only_error
+from harness import Deployment, nulog, only_error, until
 from nulog_stream.broker import free_port, local_broker
 from nulog_stream.kafka.topics import ensure_topics
 
@@ -71,12 +71,14 @@ def deployment(secured, tmp_path):
         yield made
 
 
-def test_a_worker_and_its_trainer_run_over_tls_with_scram(deployment, traffic):
+def test_a_worker_its_trainer_and_the_monitor_run_over_tls_with_scram(deployment, traffic):
     lines = traffic(deployment)
+    monitor = deployment.monitor()
     worker = deployment.start(retrain__enabled=True, retrain__new_lines=50)
     worker.wait_for("serving a model", 2)
     assert lines.finish() == 0
-    assert PASSWORD not in worker.output + worker.get("/metrics")[1]
+    until(lambda: monitor.status("lines") == deployment.committed())
+    assert PASSWORD not in monitor.output + worker.output + worker.get("/metrics")[1]
 
 
 def test_mutual_tls(deployment, secured):
@@ -89,6 +91,8 @@ def test_mutual_tls(deployment, secured):
     env["NULOG_KAFKA__TLS_CERT_FILE"] = str(folder / "client.crt")
     env["NULOG_KAFKA__TLS_KEY_FILE"] = str(folder / "client.key")
     assert nulog("send", "-", env=env, stdin=b"hello").stderr.startswith(b"Sent 1 lines")
+    deployment.env = env | {"NULOG_MONITOR__PORT": "0"}
+    deployment.monitor().wait_for("watching")
 
 
 @pytest.mark.parametrize(
@@ -116,9 +120,14 @@ def test_without_rights_the_error_lists_what_is_needed_and_that_is_enough(deploy
     assert f"{topics.templates} (partitions=1 cleanup.policy=compact" in line
 
     ensure_topics(deployment.settings)
-    own = [topics.output, topics.dead, topics.templates, topics.sample, topics.models]
-    deployment.allow("limited", "TOPIC", own, ["READ", "WRITE", "DESCRIBE_CONFIGS"])
-    deployment.allow("limited", "GROUP", [group, f"{group}-trainer"], ["READ"])
+    groups = [group, f"{group}-trainer", f"{group}-monitor"]
+    assert all(name in line for name in topics.own + groups)
+    deployment.allow("limited", "TOPIC", topics.own, ["READ", "WRITE", "DESCRIBE_CONFIGS"])
+    deployment.allow("limited", "GROUP", groups, ["READ"])
+    deployment.env["NULOG_MONITOR__WINDOW_SECONDS"] = "1"
+    deployment.monitor()
     lines = traffic(deployment)
     deployment.start(retrain__enabled=True, retrain__new_lines=50).wait_for("published a model")
+    until(lambda: deployment.committed("-monitor"))
+    deployment.settings.monitor.window_seconds = 1
     assert lines.finish() == 0

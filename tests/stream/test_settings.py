@@ -22,6 +22,7 @@ def test_the_environment_wins_over_the_file(tmp_path, monkeypatch):
 def test_two_pipelines_share_no_topic_or_group():
     usual, other = Settings(), Settings(topics={"output": "audit"})
     assert (usual.topics.dead, usual.topics.templates) == ("parsed-logs-dead", "log-templates")
+    assert (usual.topics.alerts, other.topics.alerts) == ("log-alerts", "audit-alerts")
     assert set(usual.topics.model_dump().values()) & set(other.topics.model_dump().values()) == {
         "raw-logs"
     }

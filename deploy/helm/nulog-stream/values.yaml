@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The workers' config.yaml. Any setting can stand here but the password.
+# The pods' config.yaml. Any setting can stand here but the password.
 config:
   kafka:
     # Required.
@@ -48,6 +48,16 @@ trainer:
   tolerations: []
   extraEnv: []
 
+# `nulog monitor`: it writes log-alerts, and serves the page on the Service <name>-monitor.
+monitor:
+  enabled: true
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+  extraEnv: []
+
 disruptionBudget:
   enabled: true
 
@@ -56,6 +66,10 @@ networkPolicy:
   # Who may scrape /metrics. It holds counts, and no log text.
   metricsFrom:
     - namespaceSelector: {}
+  # Who may open the monitor's page, besides `kubectl port-forward`. It shows log text and has no
+  # login, so the default is the pods of this namespace.
+  pageFrom:
+    - podSelector: {}
   # Where the pods may connect besides DNS. Empty means anywhere, as brokers advertise
   # addresses and ports of their own. Egress rules here narrow that.
   kafkaEgress: []

@@ -4,6 +4,7 @@ Faust writes each key to its changelog on its own, and commits offsets apart fro
 checkpoint puts its pieces under new keys, and only once they are acknowledged names them in `HEAD`.
 """
 
+import secrets
 import zlib
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
@@ -26,7 +27,6 @@ Table = MutableMapping[Any, bytes]
 
 class _Head(BaseModel):
     format: int = TOPIC_FORMAT
-    serial: int = 0
     window_seconds: int = 0
     # The names of the pieces.
     state: list[str] = []
@@ -45,18 +45,20 @@ class Checkpoints:
 
     async def save(self) -> None:
         watch, seconds = self._watch, self._watch.settings.window_seconds
-        head = _Head(serial=self._head.serial + 1, window_seconds=seconds)
+        head = _Head(window_seconds=seconds)
+        # Not a counter, which a frozen monitor would share with the one that took over.
+        token = secrets.token_hex(6)
         watch.forget_old_text()
         for window in watch.history.windows:
-            if window in watch.history.changed:
-                pieces = _split(head.serial, orjson.dumps(watch.history.rows(window)))
+            if window in watch.history.changed or window not in self._head.windows:
+                pieces = _split(token, orjson.dumps(watch.history.rows(window)))
                 for name, piece in pieces.items():
                     self._windows[self._key(name, window)] = piece
                 head.windows[window] = list(pieces)
             else:
                 head.windows[window] = self._head.windows[window]
         watch.history.changed.clear()
-        pieces = _split(head.serial, _STATE.dump_json(watch.state))
+        pieces = _split(token, _STATE.dump_json(watch.state))
         for name, piece in pieces.items():
             self._state[name] = piece
         head.state = list(pieces)
@@ -75,9 +77,9 @@ class Checkpoints:
         try:
             head = _Head.model_validate_json(self._state[HEAD])
             if head != self._head:
-                self._head = _Head(serial=head.serial) if self._head == _Head() else self._head
                 self._load(head)
         except (ValueError, KeyError, zlib.error):
+            self._head = _Head()
             logs.warn("the checkpoint has expired, or is for other settings: learning anew")
 
     def _load(self, head: _Head) -> None:
@@ -102,10 +104,10 @@ class Checkpoints:
         return name, (window * seconds, (window + 1) * seconds)
 
 
-def _split(serial: int, data: bytes) -> dict[str, bytes]:
+def _split(token: str, data: bytes) -> dict[str, bytes]:
     packed = zlib.compress(data, 1)
     starts = range(0, len(packed), _PIECE_BYTES)
-    return {f"{serial}/{n}": packed[at : at + _PIECE_BYTES] for n, at in enumerate(starts)}
+    return {f"{token}/{n}": packed[at : at + _PIECE_BYTES] for n, at in enumerate(starts)}
 
 
 def _joined(pieces: list[bytes]) -> bytes:

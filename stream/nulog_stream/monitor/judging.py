@@ -11,6 +11,7 @@ from nulog_stream.inputs.levels import LEVELS
 from nulog_stream.monitor import rules
 from nulog_stream.monitor.catalog import Catalog
 from nulog_stream.monitor.history import History, Numbers, Series
+from nulog_stream.monitor.lineage import Lineage
 from nulog_stream.monitor.state import Known, State
 from nulog_stream.records import TOPIC_FORMAT
 from nulog_stream.settings import MonitorSettings
@@ -21,6 +22,7 @@ MOST_ALERTS = 5
 # Looking for a template's other names reads every template, so few findings get that far.
 _MOST_EXAMINED = 20
 _FLOOD_LINES = 3
+ERROR_LEVELS = ("ERROR", "FATAL")
 
 Alert = dict[str, Any]
 
@@ -36,20 +38,14 @@ def highest_level(found: list[tuple[Series, int]]) -> str | None:
     return max((one.level for one, _ in found if one.level), key=LEVELS.index, default=None)
 
 
-def text_of(template_id: str, state: State, catalog: Catalog) -> str:
-    """Empty for a draft whose text has expired."""
-    known, listed = state.templates.get(template_id), catalog.listed.get(template_id)
-    return (known.text if known else "") or (listed.template if listed else "")
-
-
 class Judgement:
     """Of the window at the state's frontier. It notes in the state what it has reported."""
 
     def __init__(
         self, state: State, history: History, catalog: Catalog, settings: MonitorSettings
     ) -> None:
-        self._state, self._history, self._catalog = state, history, catalog
-        self._settings = settings
+        self._state, self._history, self._settings = state, history, settings
+        self._lineage = Lineage(state, catalog)
         self._window = state.frontier
         self._span = range(max(state.whole_from, self._window - HISTORY_WINDOWS), self._window + 1)
         self._ids = list(history.templates)
@@ -74,7 +70,7 @@ class Judgement:
             if known.first == self._window and known.draft:
                 row = self._history.templates.get(template_id)
                 lines = 0 if row is None else int(self._table[row].sum())
-                found.append(Finding(template_id, lines, 0, f"A new template, with {_n(lines)}"))
+                found.append(Finding(template_id, lines, 0, f"New, with {_counted(lines)}"))
         flooding = self._window - self._state.flooded <= self._settings.learning_windows
         if len(found) > MOST_ALERTS:
             self._state.flooded = self._window
@@ -90,7 +86,7 @@ class Judgement:
             if rules.is_spike(lines, past, self._settings):
                 known.muted_to = self._window + self._settings.learning_windows
                 usual = float(past.mean())
-                summary = f"{_n(lines)} in {self._seconds(1)}, against a usual {usual:,.1f}"
+                summary = f"{_counted(lines)} in {self._seconds(1)}, usually {usual:,.1f}"
                 yield Finding(self._ids[row], lines, usual, summary)
 
     def _silences(self) -> Iterator[Finding]:
@@ -109,11 +105,12 @@ class Judgement:
             elif not known.silent:
                 known.silent = True
                 # An error that stops is good news.
-                if self._level(template_id) not in ("ERROR", "FATAL"):
+                is_error = self._level(template_id) in ERROR_LEVELS
+                if not is_error and not self._lineage.may_be_renamed(template_id):
                     usual = float(past.mean())
                     summary = (
                         f"No line for {self._seconds(windows)}, "
-                        f"against a usual {usual:,.1f} in {self._seconds(1)}"
+                        f"usually {usual:,.1f} in {self._seconds(1)}"
                     )
                     yield Finding(template_id, 0, usual, summary)
         for row in np.flatnonzero(~quiet & seen):
@@ -124,40 +121,19 @@ class Judgement:
         """The columns of the past since the template was first heard."""
         return self._past[self._past >= (known.first or 0) - self._span.start]
 
-    def _kin(self, template_id: str, among: Callable[[str, Known], bool]) -> Iterator[str]:
-        text, heir = self._text(template_id), self._catalog.heir
-        for other, known in self._state.templates.items():
-            if other != template_id and known.first is not None and among(other, known):
-                linked = heir(other) == heir(template_id)
-                if linked or rules.are_kin(text, self._text(other)):
-                    yield other
-
     def _had_another_name(self, finding: Finding) -> bool:
-        model, active = (
-            self._state.templates[finding.template_id].first_model,
-            self._catalog.is_active,
-        )
-        return any(
-            self._kin(
-                finding.template_id, lambda one, it: it.last_model != model and not active(one)
-            )
-        )
+        return any(self._lineage.former_names(finding.template_id))
 
     def _took_over_lines(self, finding: Finding) -> bool:
         """Whether it is no spike beside the templates that a retrain merged into it."""
         known, rows = self._state.templates[finding.template_id], self._history.templates
-        former = self._kin(finding.template_id, lambda _, it: it.last_model != known.last_model)
+        former = self._lineage.former_names(finding.template_id, retired=False)
         family = [rows[one] for one in (finding.template_id, *former) if one in rows]
         past = self._table[family].sum(axis=0)[self._lifetime(known)]
         return not rules.is_spike(finding.lines, past, self._settings)
 
     def _has_another_name(self, finding: Finding) -> bool:
-        model = self._state.model
-        if self._state.templates[finding.template_id].last_model == model:
-            return False
-        return not self._catalog.is_active(finding.template_id) or any(
-            self._kin(finding.template_id, lambda _, it: it.first_model == model)
-        )
+        return any(self._lineage.later_names(finding.template_id))
 
     def _report(
         self, kind: str, found: list[Finding], is_renaming: Callable[[Finding], bool]
@@ -182,7 +158,7 @@ class Judgement:
             "timestamp": datetime.fromtimestamp(start, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             "window_seconds": self._settings.window_seconds,
             "template_id": finding.template_id,
-            "template": self._text(finding.template_id),
+            "template": self._lineage.text(finding.template_id),
             "level": highest_level(series),
             "services": list(dict.fromkeys(one.service for one, _ in series if one.service))[:10],
             "count": finding.lines,
@@ -194,13 +170,10 @@ class Judgement:
     def _level(self, template_id: str) -> str | None:
         return highest_level(self._history.series_of(template_id, self._totals))
 
-    def _text(self, template_id: str) -> str:
-        return text_of(template_id, self._state, self._catalog)
-
     def _seconds(self, windows: int) -> str:
         seconds = windows * self._settings.window_seconds
         return f"{seconds} s" if seconds % 60 else f"{seconds // 60} min"
 
 
-def _n(lines: int) -> str:
+def _counted(lines: int) -> str:
     return f"{lines:,} line" + "s" * (lines != 1)

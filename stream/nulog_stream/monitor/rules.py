@@ -1,9 +1,8 @@
-"""What counts as a spike, as a silence, and as the same template under another name."""
+"""What counts as a spike, and as a silence."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nulog_model.tokenizer import WILDCARD
 from nulog_stream.monitor.history import Numbers
 from nulog_stream.settings import MonitorSettings
 
@@ -42,19 +41,3 @@ def patience(past: Numbers, settings: MonitorSettings) -> int | None:
         return LEAST_QUIET_WINDOWS
     # The fewer gaps there were, the likelier that chance has a longer one in store.
     return int(np.diff(sightings).max()) * max(_QUIET_GAPS, _SHORT_HISTORY // len(sightings))
-
-
-def are_kin(one: str, other: str) -> bool:
-    """Whether two templates could be two models' readings of the same lines."""
-    return _covers(one, other) or _covers(other, one)
-
-
-def _covers(general: str, specific: str) -> bool:
-    """Its constants stand in the other in order, and are at least half of the other's."""
-    at = length = 0
-    for piece in general.split(WILDCARD):
-        piece = piece.strip()
-        if (at := specific.find(piece, at)) < 0:
-            return False
-        at, length = at + len(piece), length + len(piece)
-    return 2 * length >= sum(len(piece.strip()) for piece in specific.split(WILDCARD)) > 0

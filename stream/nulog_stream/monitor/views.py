@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +12,8 @@ from nulog_stream.inputs.levels import LEVELS
 from nulog_stream.kafka.model_topic import KEPT_VERSIONS, Chain
 from nulog_stream.monitor.alert_log import AlertLog
 from nulog_stream.monitor.history import Numbers
-from nulog_stream.monitor.judging import HISTORY_WINDOWS, highest_level, text_of
+from nulog_stream.monitor.judging import ERROR_LEVELS, HISTORY_WINDOWS, highest_level
+from nulog_stream.monitor.lineage import Lineage
 from nulog_stream.monitor.messages import OTHER, Level
 from nulog_stream.monitor.watch import Watch
 
@@ -56,7 +58,7 @@ class Views:
         rows = rows[np.argsort(ranks, kind="stable")]
         page = min(query.page, max(len(rows) - 1, 0) // PAGE_ROWS)
         shown, within = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS], totals * chosen
-        errors = chosen & np.array([one.level in ("ERROR", "FATAL") for one in history.series])
+        errors = chosen & np.array([one.level in ERROR_LEVELS for one in history.series])
         services = {history.series[place].service or "" for place in np.flatnonzero(totals)}
         return {
             "status": self._status(),
@@ -68,7 +70,7 @@ class Views:
             "page": page,
             "page_rows": PAGE_ROWS,
             "templates": [self._row(ids[row], table[row], within) for row in shown],
-            "alerts": self._recent_alerts()[:_SHOWN_ALERTS],
+            "alerts": self._alerts.newest_first(self._watch.clock() * 1000)[:_SHOWN_ALERTS],
             "models": self._versions(),
         }
 
@@ -98,11 +100,23 @@ class Views:
             ],
             "by_service": services.most_common(_SHOWN_RELATIVES),
             "similar": [self._link(one) | {"similarity": score} for one, score in similar],
-            "replaces": self._links(listed.replaces if listed else []),
-            "replaced_by": self._links(
-                [listed.replaced_by] if listed and listed.replaced_by else []
-            ),
+            **self._succession(template_id),
         }
+
+    @property
+    def _lineage(self) -> Lineage:
+        return Lineage(self._watch.state, self._watch.catalog)
+
+    def _succession(self, template_id: str) -> Json:
+        """As the catalog has it, and for drafts as their texts suggest."""
+        lineage, listed = self._lineage, self._watch.catalog.listed.get(template_id)
+        before = list(listed.replaces) if listed else []
+        after = [listed.replaced_by] if listed and listed.replaced_by else []
+        if lineage.may_be_renamed(template_id):
+            after = after or list(islice(lineage.later_names(template_id), 1))
+        elif template_id in self._watch.state.templates:
+            before += islice(lineage.former_names(template_id), PAGE_ROWS)
+        return {"replaces": self._links(before), "replaced_by": self._links(after)}
 
     def _span(self) -> range:
         windows = self._watch.history.windows
@@ -147,22 +161,18 @@ class Views:
         }
 
     def _link(self, template_id: str) -> Json:
-        text = text_of(template_id, self._watch.state, self._watch.catalog)
-        return {"template_id": template_id, "template": text}
+        return {"template_id": template_id, "template": self._lineage.text(template_id)}
 
     def _links(self, ids: Sequence[str]) -> list[Json]:
-        return list(map(self._link, ids[:PAGE_ROWS]))
+        return list(map(self._link, dict.fromkeys(ids[:PAGE_ROWS])))
 
     def _matches(self, template_id: str, words: list[str]) -> bool:
-        text = text_of(template_id, self._watch.state, self._watch.catalog).casefold()
+        text = self._lineage.text(template_id).casefold()
         return all(word in text or (len(word) >= 8 and word in template_id) for word in words)
 
     def _first(self, template_id: str) -> int:
         known = self._watch.state.templates.get(template_id)
         return 0 if template_id == OTHER or known is None else known.first or 0
-
-    def _recent_alerts(self) -> list[Json]:
-        return self._alerts.newest_first(self._watch.clock() * 1000)
 
     def _versions(self) -> list[Json]:
         return [

@@ -31,5 +31,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $_ := set $kafka "tls_key_file" "/etc/nulog/clientcertificate/tls.key" -}}
 {{- end -}}
 {{- $implied := dict "kafka" $kafka "http" (dict "host" "0.0.0.0" "port" 9464) "retrain" (dict "enabled" (not .Values.trainer.enabled)) -}}
-{{- mustMergeOverwrite $implied (deepCopy .Values.config) | toYaml -}}
+{{- $_ := set $implied "monitor" (dict "host" "0.0.0.0" "port" 9465) -}}
+{{- $config := mustMergeOverwrite $implied (deepCopy .Values.config) -}}
+{{- $service := printf "%s-monitor" (include "nulog.name" .) -}}
+{{- $qualified := printf "%s.%s" $service .Release.Namespace -}}
+{{- $names := list $service $qualified (print $qualified ".svc") (print $qualified ".svc.cluster.local") -}}
+{{- $_ := set $config.monitor "allowed_hosts" (concat $names ($config.monitor.allowed_hosts | default list)) -}}
+{{- toYaml $config -}}
 {{- end -}}

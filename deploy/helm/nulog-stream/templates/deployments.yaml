@@ -1,6 +1,9 @@
 {{- $config := include "nulog.config" . | fromYaml }}
-{{- range $role := .Values.trainer.enabled | ternary (list "worker" "trainer") (list "worker") }}
+{{- range $role := list "worker" "trainer" "monitor" }}
 {{- $pod := index $.Values $role }}
+{{- if or (eq $role "worker") $pod.enabled }}
+{{- $gpu := $pod.gpu | default false }}
+{{- $port := eq $role "monitor" | ternary "page" "http" }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -8,12 +11,15 @@ metadata:
   name: {{ include "nulog.name" $ }}-{{ $role }}
   labels: {{- include "nulog.labels" $ | nindent 4 }}
 spec:
-  {{- if eq $role "trainer" }}
+  {{- if ne $role "worker" }}
   replicas: 1
   {{- else if not $.Values.keda.enabled }}
   replicas: {{ $pod.replicas }}
   {{- end }}
-  {{- if $pod.gpu }}
+  {{- if eq $role "monitor" }}
+  # A second monitor only stands by, and so would never become ready.
+  strategy: {type: Recreate}
+  {{- else if $gpu }}
   # A new pod may have to wait for the old one's GPU.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
@@ -51,33 +57,33 @@ spec:
             matchLabels: {{- include "nulog.selector" $ | nindent 14 }}
       containers:
         - name: {{ $role }}
-          {{- $tag := $.Values.image.tag | default (print $.Chart.AppVersion ($pod.gpu | ternary "-cuda" "")) }}
+          {{- $tag := $.Values.image.tag | default (print $.Chart.AppVersion ($gpu | ternary "-cuda" "")) }}
           image: "{{ required "set image.repository" $.Values.image.repository }}:{{ $tag }}"
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          command: [nulog, run, --config, /etc/nulog/config/config.yaml{{ if eq $role "trainer" }}, --train-only{{ end }}]
+          command: [nulog, {{ eq $role "monitor" | ternary "monitor" "run" }}, --config, /etc/nulog/config/config.yaml{{ if eq $role "trainer" }}, --train-only{{ end }}]
           env:
-            # PyTorch would start a thread for each of the node's cores.
+            # PyTorch and NumPy would start a thread for each of the node's cores.
             - {name: OMP_NUM_THREADS, value: "2"}
-            {{- if $pod.gpu }}
+            {{- if $gpu }}
             - {name: NULOG_MODEL__DEVICE, value: cuda}
             {{- end }}
             {{- range $pod.extraEnv }}
             - {{ toJson . }}
             {{- end }}
           ports:
-            - {name: http, containerPort: {{ $config.http.port }}}
+            - {name: {{ $port }}, containerPort: {{ eq $role "monitor" | ternary $config.monitor.port $config.http.port }}}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: {{ $port }}}
             periodSeconds: 2
             failureThreshold: 90
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: {{ $port }}}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: {{ $port }}}
             timeoutSeconds: 5
-          {{- $gpu := $pod.gpu | ternary (dict "limits" (dict "nvidia.com/gpu" 1)) (dict) }}
-          resources: {{ mustMergeOverwrite $gpu (deepCopy $pod.resources) | toJson }}
+          {{- $card := $gpu | ternary (dict "limits" (dict "nvidia.com/gpu" 1)) (dict) }}
+          resources: {{ mustMergeOverwrite $card (deepCopy $pod.resources) | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -98,4 +104,5 @@ spec:
         - {name: {{ lower $use }}, secret: {secretName: {{ quote $secret }}, defaultMode: 288}}
         {{- end }}
         {{- end }}
+{{- end }}
 {{- end }}

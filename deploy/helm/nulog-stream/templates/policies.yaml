@@ -24,11 +24,15 @@ spec:
   podSelector:
     matchLabels: {{- include "nulog.selector" . | nindent 6 }}
   policyTypes: [Ingress{{ if .Values.networkPolicy.kafkaEgress }}, Egress{{ end }}]
-  {{- with .Values.networkPolicy.metricsFrom }}
   ingress:
+    {{- with .Values.networkPolicy.metricsFrom }}
     - from: {{ toJson . }}
       ports: [{port: http}]
-  {{- end }}
+    {{- end }}
+    {{- with .Values.networkPolicy.pageFrom }}
+    - from: {{ toJson . }}
+      ports: [{port: page}]
+    {{- end }}
   {{- with .Values.networkPolicy.kafkaEgress }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]

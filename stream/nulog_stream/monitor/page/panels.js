@@ -66,7 +66,7 @@ export function alerts(list, href) {
     html(
       "li",
       {},
-      html("div", {}, badge(alert.kind), " ", alert.summary, " ", quiet(clock(alert.timestamp))),
+      html("div", { class: "title" }, html("span", {}, badge(alert.kind), " ", alert.summary), quiet(clock(alert.timestamp))),
       link(alert, href),
       alert.others && html("div", {}, quiet(`and up to ${counted(alert.others, "other template")}`)),
     ),
