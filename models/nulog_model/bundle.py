@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from nulog_model.anomaly import AnomalyHead
 from nulog_model.catalog import Catalog, Entry
 from nulog_model.errors import ModelError
 from nulog_model.features import Featurizer
@@ -21,6 +22,7 @@ from nulog_model.tokenizer import TOKENIZER_VERSION
 
 FORMAT = 1
 BASE_MODEL = "base.safetensors"
+_HEAD = "anomaly_head."
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Bundle:
     pins: tuple[str, ...] = ()
     # Header layouts. They are learned and applied before the model, which only keeps them.
     layouts: tuple[tuple[str, ...], ...] = ()
+    anomaly_head: AnomalyHead | None = None
 
     @cached_property
     def version(self) -> str:
@@ -55,14 +58,19 @@ class Bundle:
         if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
             raise ModelError("it was made by a newer release: upgrade nulog-stream")
         architecture = Architecture(**manifest["architecture"])
+        has_head = any(name.startswith(_HEAD) for name in tensors)
         with torch.random.fork_rng(devices=[]):
             network = Network(architecture)
+            head = AnomalyHead(architecture.width).to(device) if has_head else None
+        if head is not None:
+            head.load_state_dict({name: tensors.pop(_HEAD + name) for name in head.state_dict()})
         network.load_state_dict(tensors)
         featurizer = Featurizer(manifest["lexicon"], architecture.buckets, architecture.classes)
         entries = map(_read_entry, manifest["templates"])
-        catalog = Catalog(entries, bytes.fromhex(manifest["key"]), manifest["generation"])
+        key = bytes.fromhex(manifest["key"])
+        catalog = Catalog(entries, key, manifest["generation"], manifest["usual_surprise"])
         pins, layouts = tuple(manifest["pins"]), tuple(map(tuple, manifest["layouts"]))
-        return cls(Judge(network.to(device), featurizer), catalog, pins, layouts)
+        return cls(Judge(network.to(device), featurizer), catalog, pins, layouts, head)
 
     @classmethod
     def base(cls, device: torch.device) -> "Bundle":
@@ -78,11 +86,13 @@ class Bundle:
             "lexicon": self.judge.featurizer.lexicon,
             "key": self.catalog.key.hex(),
             "generation": self.catalog.generation,
+            "usual_surprise": self.catalog.usual_surprise,
             "templates": [_write_entry(entry) for entry in self.catalog.entries],
             "pins": self.pins,
             "layouts": self.layouts,
         }
-        weights = {name: value.half().cpu() for name, value in network.state_dict().items()}
+        head = self.anomaly_head.state_dict(prefix=_HEAD) if self.anomaly_head else {}
+        weights = {name: one.half().cpu() for name, one in (network.state_dict() | head).items()}
         return {**weights, "manifest": _as_tensor(json.dumps(manifest).encode())}
 
 
@@ -97,6 +107,7 @@ def _write_entry(entry: Entry) -> dict[str, Any]:
         "last_seen": entry.last_seen,
         "param_types": entry.param_types,
         "replaced_by": entry.replaced_by,
+        "novelty": entry.novelty,
     }
 
 
@@ -105,7 +116,8 @@ def _read_entry(stored: dict[str, Any]) -> Entry:
         part if isinstance(part, str) else Slot(part[0], part[1], frozenset(part[2]), part[3])
         for part in stored["pattern"]
     )
-    return Entry(pattern, stored["last_seen"], tuple(stored["param_types"]), stored["replaced_by"])
+    types = tuple(stored["param_types"])
+    return Entry(pattern, stored["last_seen"], types, stored["replaced_by"], stored["novelty"])
 
 
 def _checksum(tensors: dict[str, Tensor]) -> bytes:

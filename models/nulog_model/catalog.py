@@ -21,6 +21,7 @@ class Entry:
     param_types: tuple[str, ...] = ()
     # A replaced entry matches nothing. It is kept so that its successor can be looked up.
     replaced_by: str | None = None
+    novelty: float = 0.0
 
     @cached_property
     def template(self) -> Template:
@@ -38,19 +39,27 @@ def typed_example(template: str, types: Sequence[str]) -> str:
 
 
 class Catalog:
-    """Immutable. `key` is that of the slots' fingerprints; `generation` counts the retrains."""
+    """Immutable. `key` is that of the slots' fingerprints; `generation` counts the retrains.
+
+    `usual_surprise` is masked prediction's on the sample, and 0 before there was one.
+    """
 
     def __init__(
-        self, entries: Iterable[Entry] = (), key: bytes = b"", generation: int = 0
+        self,
+        entries: Iterable[Entry] = (),
+        key: bytes = b"",
+        generation: int = 0,
+        usual_surprise: float = 0.0,
     ) -> None:
         self.entries = sorted(entries, key=lambda entry: entry.template.id)
         self.key = key
         self.generation = generation
+        self.usual_surprise = usual_surprise
         self.active = [entry for entry in self.entries if entry.replaced_by is None]
-        uses = Counter(word for entry in self.active for word in set(entry.constants))
+        self.uses = Counter(word for entry in self.active for word in set(entry.constants))
         self._by_rarest_word: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.active:
-            rarest = min(entry.constants, key=uses.__getitem__, default="")
+            rarest = min(entry.constants, key=self.uses.__getitem__, default="")
             self._by_rarest_word[rarest].append(entry)
 
     def find(self, words: Sequence[str], values: Sequence[bool]) -> tuple[Entry, Spans] | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nulog_model.catalog import PLAUSIBLE_VALUE, Catalog, Entry
 from nulog_model.extraction import draft
 from nulog_model.judge import Judge
-from nulog_model.pattern import Spans, text_of
+from nulog_model.pattern import Pattern, Spans, text_of
 from nulog_model.shape import pack_spans
 from nulog_model.template import Template
 from nulog_model.tokenizer import WILDCARD, Token, byte_spans, is_plain_value
@@ -14,6 +14,7 @@ from nulog_model.tokenizer import WILDCARD, Token, byte_spans, is_plain_value
 
 class Decision(NamedTuple):
     template: Template
+    pattern: Pattern
     spans: Spans
     # None for a template that the network drafted from this shape alone.
     entry: Entry | None
@@ -34,9 +35,9 @@ def decide(shapes: Sequence[Sequence[str]], catalog: Catalog, judge: Judge) -> l
             hit = catalog.find(words, [logit > PLAUSIBLE_VALUE for logit in opinion.logits])
         if hit is None:
             pattern, spans = draft(words, opinion.scores())
-            decisions.append(Decision(Template.of(text_of(pattern)), spans, None))
+            decisions.append(Decision(Template.of(text_of(pattern)), pattern, spans, None))
         else:
-            decisions.append(Decision(hit[0].template, hit[1], hit[0]))
+            decisions.append(Decision(hit[0].template, hit[0].pattern, hit[1], hit[0]))
     return decisions
 
 

@@ -1,14 +1,15 @@
 """Ask the network about the words of many shapes at once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from nulog_model.device import shrinking
+from nulog_model.device import Item, Result, shrinking
 from nulog_model.features import Featurizer, masked, stack
 from nulog_model.network import Network
 from nulog_model.shape import NUMBER
@@ -62,21 +63,48 @@ class Judge:
             for number, words in enumerate(shapes)
             for at in range(0, len(words), WINDOW)
         ]
-        answers: dict[int, Opinion] = {}
-        for batch in _batches([len(words) for _, words, _ in parts]):
-            asked = shrinking(self._ask, [parts[at][1:] for at in batch])
-            answers.update(zip(batch, asked, strict=True))
+        lengths = [len(words) for _, words, _ in parts]
+        answers = _in_batches(self._ask, [part[1:] for part in parts], lengths)
         opinions = [Opinion([], []) for _ in shapes]
         for at, (number, _, _) in enumerate(parts):
             opinions[number].logits.extend(answers[at].logits)
             opinions[number].predicted.extend(answers[at].predicted)
         return opinions
 
+    @torch.inference_mode()
+    def surprises(self, questions: Sequence[tuple[Sequence[str], int]]) -> list[float]:
+        """For a shape and a place in it: minus the log probability of the word there, masked."""
+
+        def ask(batch: Sequence[tuple[Sequence[str], int]]) -> list[float]:
+            features, classes = self._stack([words for words, _ in batch])
+            places = classes.new_tensor([1 + place for _, place in batch])
+            wanted = classes.gather(1, places[:, None])[:, 0]
+            logits = self._name_masked(features, places)
+            return functional.cross_entropy(logits, wanted, reduction="none").tolist()
+
+        windows = [(words[at - at % WINDOW :][:WINDOW], at % WINDOW) for words, at in questions]
+        return _in_batches(ask, windows, [len(words) for words, _ in windows])
+
+    @torch.inference_mode()
+    def vectors(self, shapes: Sequence[Sequence[str]]) -> Tensor:
+        """The [CLS] vector of each shape's first window: [shapes, width], on the device."""
+
+        def ask(batch: Sequence[Sequence[str]]) -> list[Tensor]:
+            return list(self.network.summarise(self._stack(batch)[0]))
+
+        firsts = [words[:WINDOW] for words in shapes]
+        if not firsts:
+            return torch.zeros(0, self.network.architecture.width, device=self.network.device)
+        return torch.stack(_in_batches(ask, firsts, list(map(len, firsts))))
+
+    def _stack(self, shapes: Sequence[Sequence[str]]) -> tuple[Tensor, Tensor]:
+        return stack([self.featurizer.rows(words) for words in shapes], self.network.device)
+
     def _ask(self, batch: Sequence[tuple[Sequence[str], list[float]]]) -> list[Opinion]:
         """The head supplies each logit that is given as 0."""
         lines, given = zip(*batch, strict=True)
         device = self.network.device
-        features, classes = stack([self.featurizer.rows(words) for words in lines], device)
+        features, classes = self._stack(lines)
         length = features.shape[1] - 1
         padded = [logits + [-CERTAIN] * (length - len(logits)) for logits in given]
         settled = torch.tensor(padded, device=device)
@@ -119,6 +147,15 @@ def _settled(previous: str, word: str, following: str) -> float:
     if following == "=" and previous != "=":
         return _KEY
     return _SCALED_UNIT if previous.endswith(NUMBER) and _SIZE_UNIT.fullmatch(word) else 0.0
+
+
+def _in_batches(
+    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item], lengths: Sequence[int]
+) -> list[Result]:
+    results: dict[int, Result] = {}
+    for batch in _batches(lengths):
+        results.update(zip(batch, shrinking(work, [items[at] for at in batch]), strict=True))
+    return [results[at] for at in range(len(items))]
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

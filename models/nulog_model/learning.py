@@ -1,7 +1,7 @@
 """Make the next model version from a sample: fine-tune, merge, and keep the ids that still hold."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,9 +12,10 @@ from nulog_model.extraction import Evidence
 from nulog_model.finetuning import Progress, finetune
 from nulog_model.judge import Judge
 from nulog_model.merging import find_events
-from nulog_model.pattern import Pattern, Slot, slots_of, with_words
+from nulog_model.novelty import calibrate
+from nulog_model.pattern import Pattern, Slot, outline, slots_of, with_words
 from nulog_model.sample import Sample
-from nulog_model.shape import NUMBER, Folded, shape_text
+from nulog_model.shape import Folded, shape_text
 from nulog_model.tokenizer import Token, tokenize, words_of
 from nulog_model.value_types import UNTYPED, common_type
 
@@ -37,8 +38,14 @@ def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
         for words, opinion in zip(shapes, judge.opinions(shapes), strict=True)
     ]
     catalog = revise(current, evidence, base, _key(current.catalog, lines))
-    catalog = _with_sightings(catalog, decide(shapes, catalog, judge), tokens, list(lines.values()))
-    return replace(current, judge=judge, catalog=catalog)
+    decisions = decide(shapes, catalog, judge)
+    catalog = _with_sightings(catalog, decisions, tokens, list(lines.values()))
+    sightings = Counter(
+        decision.template.id
+        for decision, kept in zip(decisions, lines.values(), strict=True)
+        for _ in kept
+    )
+    return replace(current, judge=judge, catalog=calibrate(catalog, sightings, judge))
 
 
 def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: bytes) -> Catalog:
@@ -81,10 +88,7 @@ def _key(catalog: Catalog, lines: dict[bytes, list[str]]) -> bytes:
 
 def _stand_ins(entries: Sequence[Entry], base: Judge) -> list[Evidence]:
     """Each template as a shape, so that it can merge with new lines though its own are gone."""
-    shapes = [
-        [" " * part.spaced + NUMBER if isinstance(part, Slot) else part for part in entry.pattern]
-        for entry in entries
-    ]
+    shapes = [outline(entry.pattern) for entry in entries]
     stand_ins = []
     for entry, words, opinion in zip(entries, shapes, base.opinions(shapes), strict=True):
         slots = {at: part for at, part in enumerate(entry.pattern) if isinstance(part, Slot)}

@@ -1,4 +1,4 @@
-"""The NuLog network: a transformer encoder, a generator and a parameter head."""
+"""The NuLog network: a transformer encoder, a generator, a parameter head and a line's vector."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -24,6 +24,8 @@ class Architecture:
     reach: int = 12
     # Whether the generator has a top layer of its own, fine-tuned on a stream.
     tuned: bool = False
+    # Whether there is a layer that gathers the line into [CLS].
+    summarises: bool = False
 
 
 class Layer(nn.Module):
@@ -75,6 +77,7 @@ class Network(nn.Module):
         self.generator = nn.Linear(width, architecture.classes)
         self.parameter_head = nn.Linear(width, 1)
         self.tuned_layer = Layer(architecture) if architecture.tuned else None
+        self.summary_layer = Layer(architecture) if architecture.summarises else None
 
     @property
     def device(self) -> torch.device:
@@ -91,18 +94,42 @@ class Network(nn.Module):
         network.generator.requires_grad_()
         return network
 
+    def for_summarising(self) -> "Network":
+        """A copy in which only a new summary layer learns."""
+        network = copy.deepcopy(self).requires_grad_(False)
+        network.architecture = replace(self.architecture, summarises=True)
+        network.summary_layer = Layer(self.architecture)
+        return network
+
     def forward(self, features: Tensor, *, for_generator: bool = False) -> Tensor:
         """[lines, tokens, FEATURES] to [lines, tokens, width]. Token 0 is [CLS]."""
-        lines, tokens, _ = features.shape
+        hidden = self._embed(features)
         reach = self.architecture.reach
-        places = torch.arange(tokens, device=features.device)
-        embedded = self.embedding(features.flatten(0, 1)).view(lines, tokens, -1)
-        hidden = self.embedding_norm(embedded + self.position(places.clamp(max=reach)))
+        places = torch.arange(features.shape[1], device=features.device)
         distances = (places - places[:, None]).clamp(-reach, reach) + reach
-        padding = features[:, None, None, :, 0] == PAD
-        bias = self.distance_bias[:, distances].masked_fill(padding, -torch.inf)
+        bias = self.distance_bias[:, distances].masked_fill(_padding(features), -torch.inf)
         *lower, top = self.layers
         for layer in (*lower, self.tuned_layer if for_generator and self.tuned_layer else top):
             hidden = layer(hidden, bias)
         encoded: Tensor = self.final_norm(hidden)
         return encoded
+
+    def summarise(self, features: Tensor) -> Tensor:
+        """Each line's [CLS] vector, of unit length: [lines, width]."""
+        assert self.summary_layer is not None
+        # The encoder keeps a word's role better than the word, so the word is given again.
+        hidden = self(features) + self._embed(features)
+        gathered = self.summary_layer(hidden, ~_padding(features))[:, 0] - hidden[:, 0]
+        return functional.normalize(gathered, dim=1)
+
+    def _embed(self, features: Tensor) -> Tensor:
+        lines, tokens, _ = features.shape
+        places = torch.arange(tokens, device=features.device).clamp(max=self.architecture.reach)
+        words = self.embedding(features.flatten(0, 1)).view(lines, tokens, -1)
+        embedded: Tensor = self.embedding_norm(words + self.position(places))
+        return embedded
+
+
+def _padding(features: Tensor) -> Tensor:
+    """[lines, 1, 1, tokens]"""
+    return features[:, None, None, :, 0] == PAD

@@ -7,19 +7,26 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
+from nulog_model.anomaly import train_head
 from nulog_model.bundle import Bundle
 from nulog_model.catalog import Catalog
-from nulog_model.decision import decide, parameter_bytes
+from nulog_model.decision import Decision, decide, parameter_bytes
 from nulog_model.device import resolve_device
 from nulog_model.errors import ModelError
 from nulog_model.finetuning import Progress
 from nulog_model.learning import learn
 from nulog_model.memo import Memo
+from nulog_model.novelty import novelties
+from nulog_model.pattern import outline
 from nulog_model.pins import Pin
 from nulog_model.sample import Sample
-from nulog_model.shape import Folded, shape_text
+from nulog_model.scores import Scores
+from nulog_model.shape import Folded, shape_bytes, shape_text
 from nulog_model.template import Template
-from nulog_model.tokenizer import tokenize, words_of
+from nulog_model.tokenizer import WILDCARD, tokenize, words_of, words_of_shape
 
 MEMO_BYTES = 128 << 20
 
@@ -29,6 +36,8 @@ class Parsed(NamedTuple):
     template_id: str
     params: list[str]
     param_names: tuple[str, ...]
+    novelty: float
+    anomaly: float | None
 
 
 class ParsedBatch(NamedTuple):
@@ -36,6 +45,7 @@ class ParsedBatch(NamedTuple):
 
     templates: list[Template]
     params: list[list[str]]
+    scores: list[Scores]
     shapes: list[bytes]
     # How many lines have a template that the catalog does not hold.
     new: int
@@ -47,6 +57,7 @@ class ParsedBatch(NamedTuple):
 class _Verdict:
     template: Template
     spans: bytes
+    scores: Scores
     is_new: bool
     pins: tuple[Pin, ...]
 
@@ -82,6 +93,12 @@ class Parser:
         self._adopt(learn(self.bundle, sample, progress))
         return self
 
+    def fit_anomalies(self, lines: Iterable[str], alerts: Iterable[bool]) -> Self:
+        """Train a new anomaly head on lines and whether each is an alert. Templates stay."""
+        head = train_head(self.bundle.judge, list(_not_one_string(lines)), list(alerts))
+        self._adopt(replace(self.bundle, anomaly_head=head))
+        return self
+
     def pin(self, templates: Iterable[str]) -> Self:
         """Make these the pinned templates. The first that matches a line wins over all else."""
         pins = tuple(Pin(text).template.text for text in _not_one_string(templates))
@@ -97,9 +114,19 @@ class Parser:
     def parse(self, lines: Iterable[str]) -> list[Parsed]:
         batch = self.parse_batch(list(_not_one_string(lines)))
         return [
-            Parsed(template.text, template.id, params, template.param_names)
-            for template, params in zip(batch.templates, batch.params, strict=True)
+            Parsed(template.text, template.id, params, template.param_names, *scores)
+            for template, params, scores in zip(*batch[:3], strict=True)
         ]
+
+    def embed(self, lines: Iterable[str]) -> NDArray[np.float32]:
+        """Each line's [CLS] vector. They have unit length, so a dot product is a similarity.
+
+        A template can be given as a line.
+        """
+        shapes = Folded([line.replace(WILDCARD, "0") for line in _not_one_string(lines)]).shapes
+        rows = {shape: row for row, shape in enumerate(dict.fromkeys(shapes))}
+        vectors = self.bundle.judge.vectors(list(map(words_of_shape, rows))).cpu().numpy()
+        return vectors.take([rows[shape] for shape in shapes], axis=0)
 
     def parse_batch(self, lines: Sequence[str]) -> ParsedBatch:
         folded = Folded(lines)
@@ -107,13 +134,17 @@ class Parser:
         verdicts = self._memo.verdicts(folded.shapes, self._decide)
         templates = list(map(attrgetter("template"), verdicts))
         params = folded.cut(list(map(attrgetter("spans"), verdicts)))
+        scores = list(map(attrgetter("scores"), verdicts))
         new = sum(map(attrgetter("is_new"), verdicts))
         for at, verdict in enumerate(verdicts if self.pins else ()):
             for pin in verdict.pins:
                 if (pinned := pin.params(lines[at])) is not None:
                     templates[at], params[at] = pin.template, pinned
+                    # Whoever pinned the template has seen it.
+                    scores[at] = Scores(0.0, verdict.scores.anomaly)
                     break
-        return ParsedBatch(templates, params, folded.shapes, new, self._memo.misses - misses)
+        decided = self._memo.misses - misses
+        return ParsedBatch(templates, params, scores, folded.shapes, new, decided)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file. A reader sees the old file or the new, never a part."""
@@ -139,19 +170,41 @@ class Parser:
     def _adopt(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.pins = [Pin(text) for text in bundle.pins]
-        self._memo: Memo[_Verdict] = Memo(self._memo_bytes)
+        self._memo: Memo[_Verdict] = Memo(self._memo_bytes * 15 // 16)
+        # Many new shapes can share one drafted template.
+        self._novelties: Memo[float] = Memo(self._memo_bytes // 16)
 
     def _decide(self, shapes: list[bytes]) -> list[_Verdict]:
         tokens = [tokenize(shape_text(shape)) for shape in shapes]
-        decisions = decide(list(map(words_of, tokens)), self.catalog, self.bundle.judge)
+        words = list(map(words_of, tokens))
+        judge, head = self.bundle.judge, self.bundle.anomaly_head
+        decisions = decide(words, self.catalog, judge)
+        anomalies = head.scores(judge.vectors(words)) if head else [None] * len(shapes)
+        scores = map(Scores, self._novelty(decisions), anomalies)
         return [
             _Verdict(
                 decision.template,
                 parameter_bytes(decision, found),
+                next(scores),
                 decision.entry is None and bool(found),
                 tuple(pin for pin in self.pins if pin.may_match(shape)),
             )
             for shape, found, decision in zip(shapes, tokens, decisions, strict=True)
+        ]
+
+    def _novelty(self, decisions: Sequence[Decision]) -> list[float]:
+        drafts = [one.pattern for one in decisions if one.entry is None and one.pattern]
+        # The key is all that the score reads. One text can be cut into words in several ways.
+        keys = [shape_bytes("\n".join(outline(pattern))) for pattern in drafts]
+        patterns = dict(zip(keys, drafts, strict=True))
+
+        def score(unseen: list[bytes]) -> list[float]:
+            return novelties([patterns[key] for key in unseen], self.catalog, self.bundle.judge)
+
+        scored = iter(self._novelties.verdicts(keys, score))
+        return [
+            one.entry.novelty if one.entry else next(scored) if one.pattern else 0.0
+            for one in decisions
         ]
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from nulog_model.shape import shape_bytes
+from nulog_model.shape import NUMBER, shape_bytes
 from nulog_model.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
 
 # The marks that stand between the items of a list, or the parts of one value.
@@ -50,6 +50,11 @@ def text_of(pattern: Iterable[str | Slot]) -> str:
         for element in pattern
     )
     return "".join(pieces).replace(FIXED, "").lstrip(" ")
+
+
+def outline(pattern: Pattern) -> list[str]:
+    """The template as a shape, with a number for each parameter."""
+    return [" " * part.spaced + NUMBER if isinstance(part, Slot) else part for part in pattern]
 
 
 def slots_of(pattern: Pattern) -> list[Slot]:

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from nulog_model.grammars import Ruled, by_grammar
-from nulog_model.shape import NUMBER, shape_bytes
+from nulog_model.shape import NUMBER, shape_bytes, shape_text
 
 # Stored in every bundle. A change to folding, splitting or features needs a new number.
 TOKENIZER_VERSION = 1
@@ -108,3 +108,7 @@ def is_word(text: str) -> bool:
 def words_of(tokens: list[Token]) -> list[str]:
     """What the decision reads: each token's word, after one space if it had any or is the first."""
     return [" " + word if space or not at else word for at, (space, _, word) in enumerate(tokens)]
+
+
+def words_of_shape(shape: bytes) -> list[str]:
+    return words_of(tokenize(shape_text(shape)))

@@ -4,22 +4,29 @@ import os
 import signal
 import sys
 from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 
 from nulog_model import ModelError
-from nulog_stream import cli_models, cli_stream, logs, pipeline, terminal
-from nulog_stream.cli_options import Config, Day, Files, Json, Learn, LineFormat, Model, Service
+from nulog_stream import cli_anomalies, cli_models, cli_stream, logs, pipeline, terminal
+from nulog_stream.cli_options import (
+    Config,
+    Day,
+    Files,
+    Json,
+    Learn,
+    LineFormat,
+    Model,
+    Output,
+    Service,
+    check_output,
+    chosen_parser,
+    chosen_settings,
+)
 from nulog_stream.config_file import load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import levels
-from nulog_stream.settings import InputSettings, Settings
-
-if TYPE_CHECKING:
-    from nulog_model import Parser
 
 app = typer.Typer(
     help="Parse raw log lines into templates and parameters, from Kafka or from files.",
@@ -28,6 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(cli_anomalies.app)
 app.add_typer(cli_stream.app)
 app.add_typer(cli_models.app, name="models")
 
@@ -47,24 +55,6 @@ def _options(
     logs.configure()
 
 
-def _settings(config: Path | None, line_format: str | None, service: str | None = None) -> Settings:
-    settings = load_settings(config)
-    try:
-        given = {"format": line_format, "service": service}
-        chosen = {name: value for name, value in given.items() if value is not None}
-        settings.input = InputSettings(**settings.input.model_dump() | chosen)
-    except ValidationError as error:
-        raise UserError(
-            f"--format: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
-        ) from None
-    return settings
-
-
-def _parser(settings: Settings, model: str | None) -> "Parser":
-    with terminal.progress("Loading the model"):
-        return pipeline.load_parser(settings.model, model)
-
-
 @app.command()
 def parse(
     files: Files,
@@ -80,10 +70,10 @@ def parse(
     from nulog_stream import offline
     from nulog_stream.csv_output import write_csv
 
-    settings = _settings(config, line_format, service)
+    settings = chosen_settings(config, line_format, service)
     learn = learn and "-" not in files
     with offline.LogFiles(files, day and day.date(), twice=learn) as inputs:
-        parser = _parser(settings, model)
+        parser = chosen_parser(settings, model)
         if learn:
             offline.learn(parser, inputs, settings.input)
         batches = offline.records(parser, inputs, settings.input, shown=not sys.stdout.isatty())
@@ -96,7 +86,7 @@ def parse(
 @app.command()
 def train(
     files: Files,
-    output: Annotated[Path, typer.Option(metavar="PATH", help="Where to save the model.")],
+    output: Output,
     line_format: LineFormat = None,
     model: Model = None,
     config: Config = None,
@@ -104,13 +94,10 @@ def train(
     """Fine-tune a model on files, and save it."""
     from nulog_stream import offline
 
-    settings = _settings(config, line_format)
-    if output.is_dir() or not output.parent.is_dir():
-        raise UserError(f"cannot write {output}: --output must name a file in an existing folder")
-    if output.resolve() in {Path(file).resolve() for file in files}:
-        raise UserError(f"cannot write {output}: it is one of the log files")
+    settings = chosen_settings(config, line_format)
+    check_output(output, files)
     with offline.LogFiles(files) as inputs:
-        parser = _parser(settings, model)
+        parser = chosen_parser(settings, model)
         before = parser.version
         offline.learn(parser, inputs, settings.input, report=True)
         if parser.version == before:
@@ -137,7 +124,7 @@ def evaluate(
 
     settings = load_settings(config)
     messages, wanted = evaluation.read_labels(labels)
-    parser = _parser(settings, model)
+    parser = chosen_parser(settings, model)
     if learn:
         with terminal.progress("Learning") as update:
             parser.fit(messages, update)
@@ -156,28 +143,40 @@ def templates(
     level: Annotated[
         str | None, typer.Option(help="Only this level and above. Files only.")
     ] = None,
+    similar: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Only those nearest to this text.")
+    ] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many --similar shows.")] = 10,
     as_json: Json = False,
     config: Config = None,
 ) -> None:
     """List the stream's templates, or those of the files with count, level and an example."""
     from nulog_stream import offline, reports
+    from nulog_stream.similarity import nearest
 
-    settings = _settings(config, line_format)
+    settings = chosen_settings(config, line_format)
     least_level = levels.normalise(level) if level else None
     if level and not (files and least_level):
         raise UserError(f"--level needs files, and one of {', '.join(levels.LEVELS)}")
+    if similar is not None and not similar.strip():
+        raise UserError("--similar needs some text")
     if not files:
-        from nulog_stream.kafka.template_topic import read_templates
+        from nulog_stream import versions
 
-        reports.show_catalog(read_templates(settings).values(), as_json)
+        current = versions.current_templates(settings)
+        if similar and current:
+            current = nearest(versions.current_parser(settings), similar, current, top)
+        reports.show_catalog(current, as_json)
         return
     with offline.LogFiles(files, twice=learn) as inputs:
-        parser = _parser(settings, model)
+        parser = chosen_parser(settings, model)
         if learn:
             offline.learn(parser, inputs, settings.input)
         batches = offline.records(parser, inputs, settings.input)
         summary, hidden = offline.summarise(batches, least_level)
-        reports.show_summary(summary, as_json)
+        reports.show_summary(
+            nearest(parser, similar, summary, top) if similar else summary, as_json
+        )
         if hidden:
             terminal.say(
                 f"--level hid {hidden} lines that have no level. Leave it out to see them."

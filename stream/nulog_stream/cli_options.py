@@ -1,10 +1,20 @@
-"""The arguments and options that several commands share."""
+"""The arguments and options that several commands share, and what they select."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
+
+from nulog_stream import pipeline, terminal
+from nulog_stream.config_file import load_settings
+from nulog_stream.errors import UserError
+from nulog_stream.settings import InputSettings, Settings
+
+if TYPE_CHECKING:
+    from nulog_model import Parser
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Log files; - is stdin.")]
 Config = Annotated[
@@ -33,5 +43,33 @@ Day = Annotated[
 Model = Annotated[
     str | None, typer.Option(metavar="PATH", help="Start from this saved model, not the base.")
 ]
+Output = Annotated[Path, typer.Option(metavar="PATH", help="Where to save the model.")]
 Learn = Annotated[bool, typer.Option(help="Learn from the files before parsing them.")]
 Json = Annotated[bool, typer.Option("--json", help="Write JSON Lines.")]
+
+
+def chosen_settings(
+    config: Path | None, line_format: str | None, service: str | None = None
+) -> Settings:
+    settings = load_settings(config)
+    try:
+        given = {"format": line_format, "service": service}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        settings.input = InputSettings(**settings.input.model_dump() | chosen)
+    except ValidationError as error:
+        raise UserError(
+            f"--format: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+        ) from None
+    return settings
+
+
+def chosen_parser(settings: Settings, model: str | None) -> "Parser":
+    with terminal.progress("Loading the model"):
+        return pipeline.load_parser(settings.model, model)
+
+
+def check_output(output: Path, files: Iterable[str]) -> None:
+    if output.is_dir() or not output.parent.is_dir():
+        raise UserError(f"cannot write {output}: --output must name a file in an existing folder")
+    if output.resolve() in {Path(file).resolve() for file in files}:
+        raise UserError(f"cannot write {output}: it is one of the files to read")

@@ -62,12 +62,15 @@ def enrich(parser: "Parser", events: Sequence[Event]) -> "ParsedBatch":
     for at, (template, params) in traces.items():
         parsed.templates[at], parsed.params[at] = template, params
     version = parser.version
-    for event, template, params in zip(events, parsed.templates, parsed.params, strict=True):
+    for event, template, params, scores in zip(events, *parsed[:3], strict=True):
         event["template"] = template.text
         event["template_id"] = template.id
         event["params"] = params
         event["param_names"] = template.param_names
         event["model"] = version
+        event["novelty"] = scores.novelty
+        if scores.anomaly is not None:
+            event["anomaly"] = scores.anomaly
     return parsed
 
 

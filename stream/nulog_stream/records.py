@@ -50,4 +50,5 @@ def new_event(event_id: str, message: str, service: str | None = None) -> Event:
         "param_names": None,
         "fields": {},
         "model": None,
+        "novelty": None,
     }

@@ -1,6 +1,6 @@
-"""Lay out lists of templates and evaluations, for a person or as JSON Lines."""
+"""Lay out lists of templates, evaluations and odd traces, for a person or as JSON Lines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -9,13 +9,12 @@ from nulog_stream import terminal
 from nulog_stream.evaluation import METRICS, Evaluation
 
 
-def show_catalog(messages: Iterable[dict[str, Any]], as_json: bool) -> None:
-    current = sorted((m for m in messages if not m["replaced_by"]), key=lambda m: m["template"])
+def show_catalog(messages: Sequence[dict[str, Any]], as_json: bool) -> None:
     if as_json:
-        terminal.write_json_lines(list(map(orjson.dumps, current)))
-    elif current:
-        rows = [[m["template_id"], f"{m['template']}\n{m['example']}"] for m in current]
-        terminal.show_columns(["id", "template, and its types"], rows)
+        terminal.write_json_lines(list(map(orjson.dumps, messages)))
+    elif messages:
+        rows = [[m["template_id"], f"{m['template']}\n{m['example']}"] for m in messages]
+        _show_templates(messages, ["id", "template, and its types"], rows)
     else:
         terminal.say("No templates yet: they are published at the worker's first retrain.")
 
@@ -33,7 +32,27 @@ def show_summary(summary: Sequence[dict[str, Any]], as_json: bool) -> None:
         ]
         for t in summary
     ]
-    terminal.show_columns(["count", "level", "id", "template, and an example"], rows)
+    _show_templates(summary, ["count", "level", "id", "template, and an example"], rows)
+
+
+def _show_templates(
+    templates: Sequence[dict[str, Any]], header: list[str], rows: list[list[str]]
+) -> None:
+    if templates and "similarity" in templates[0]:
+        header = ["similarity", *header]
+        rows = [[f"{t['similarity']:.2f}", *row] for t, row in zip(templates, rows, strict=True)]
+    terminal.show_columns(header, rows)
+
+
+def show_odd_traces(odd: Sequence[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        terminal.write_json_lines(list(map(orjson.dumps, odd)))
+    elif odd:
+        rows = [
+            [t["trace"], t["reason"], f"{t['step']}/{t['steps']}", f"{t['template']}\n{t['id']}"]
+            for t in odd
+        ]
+        terminal.show_columns(["trace", "reason", "step", "template, and its line"], rows)
 
 
 def show_evaluation(result: Evaluation, worst: int, as_json: bool) -> None:

@@ -1,11 +1,11 @@
 """Make a model the fleet's current one, and the ways in which an operator does so."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nulog_stream.errors import UserError
 from nulog_stream.kafka.model_topic import Chain, ModelTopic, Published, open_models
-from nulog_stream.kafka.template_topic import describe, write_templates
+from nulog_stream.kafka.template_topic import describe, read_templates, write_templates
 from nulog_stream.kafka.topics import ensure_topics
 from nulog_stream.pipeline import load_parser
 from nulog_stream.settings import ModelSettings, Settings
@@ -24,7 +24,7 @@ def release(
     if not topic.publish(data, parser.version, count, origin, pinned=pinned):
         return False
     if topic.chain.history[-1].version == parser.version:
-        write_templates(settings, describe(parser.catalog, parser.bundle.pins), parser.version)
+        write_templates(settings, describe(parser), parser.version)
         topic.trim()
     return True
 
@@ -32,6 +32,16 @@ def release(
 def history(settings: Settings) -> list[Published]:
     with open_models(settings) as topic:
         return topic.chain.history
+
+
+def current_parser(settings: Settings) -> "Parser":
+    with open_models(settings) as topic:
+        return _load(topic.chain.data)
+
+
+def current_templates(settings: Settings) -> list[dict[str, Any]]:
+    live = (one for one in read_templates(settings).values() if not one["replaced_by"])
+    return sorted(live, key=lambda one: one["template"])
 
 
 def export(settings: Settings, version: str | None, path: Path) -> str:
@@ -66,7 +76,7 @@ def roll_back(settings: Settings, version: str | None) -> str:
         return _make_current(settings, topic, parser, "rollback", topic.chain.pinned)
 
 
-def _load(source: bytes | str) -> "Parser":
+def _load(source: bytes | str | None) -> "Parser":
     return load_parser(ModelSettings(device="cpu"), source)
 
 

@@ -36,7 +36,7 @@ def pretrain(sources: Sequence[Source], steps: int, seed: int) -> Judge:
         optimizer, lambda step: min((step + 1) / 200, 1 - step / steps)
     )
     random = torch.Generator().manual_seed(seed)
-    batches = _batches(LineMaker(sources, lexicon, seed), Random(seed))
+    batches = line_batches(LineMaker(sources, lexicon, seed), Random(seed))
     totals = torch.zeros(2)
     for step, batch in zip(range(1, steps + 1), batches, strict=False):
         features, classes = stack([featurizer.rows(words) for words, _ in batch], network.device)
@@ -60,7 +60,7 @@ def pretrain(sources: Sequence[Source], steps: int, seed: int) -> Judge:
     return Judge(network, featurizer)
 
 
-def _batches(maker: LineMaker, random: Random) -> Iterator[list[tuple[list[str], list[float]]]]:
+def line_batches(maker: LineMaker, random: Random) -> Iterator[list[tuple[list[str], list[float]]]]:
     """Batches of lines of like length, so that little time goes to padding."""
     while True:
         made = maker.make(_BATCH_LINES * _BATCHES_SORTED_TOGETHER)

@@ -1,0 +1,115 @@
+"""The commands that find anomalies: in single lines, and in their order."""
+
+from typing import Annotated
+
+import typer
+
+from nulog_stream import terminal
+from nulog_stream.cli_options import (
+    Config,
+    Day,
+    Files,
+    Json,
+    LineFormat,
+    Model,
+    Output,
+    check_output,
+    chosen_parser,
+    chosen_settings,
+)
+from nulog_stream.errors import UserError
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command()
+def finetune(
+    labels: Annotated[
+        str, typer.Option(metavar="CSV", help="With the columns Alert (1 or 0) and Content.")
+    ],
+    output: Output,
+    model: Model = None,
+    line_format: LineFormat = None,
+    config: Config = None,
+) -> None:
+    """Train the anomaly head on labelled lines, and save the model with it."""
+    from nulog_model.scores import THRESHOLD
+    from nulog_stream.alert_labels import read_alerts
+    from nulog_stream.inputs.unwrapping import Unwrapper
+
+    settings = chosen_settings(config, line_format)
+    check_output(output, [labels])
+    lines, alerts = read_alerts(labels)
+    parser = chosen_parser(settings, model)
+    messages = list(map(Unwrapper(settings.input, parser.bundle.layouts).message_of, lines))
+    with terminal.progress("Training the head"):
+        scores = parser.fit_anomalies(messages, alerts).parse_batch(messages).scores
+    parser.save(output)
+    terminal.say(
+        f"Saved model {parser.version} to {output}, with a head trained on "
+        f"{sum(alerts)} alerts and {len(alerts) - sum(alerts)} normal lines"
+    )
+    flagged = ((one.anomaly or 0) >= THRESHOLD for one in scores)
+    if wrong := [
+        line for line, *pair in zip(messages, alerts, flagged, strict=True) if pair[0] != pair[1]
+    ]:
+        terminal.say(
+            f"It disagrees with {len(wrong)} of the labels, such as that of {wrong[0][:200]!r}. "
+            "It cannot tell apart lines that differ only in their numbers."
+        )
+
+
+@app.command()
+def traces(
+    files: Files,
+    normal: Annotated[
+        list[str], typer.Option(metavar="FILE", help="Logs of normal traces. May be repeated.")
+    ],
+    key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The field or parameter that names a trace.  [default: trace_id]"
+        ),
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Or what names it in the message.")
+    ] = None,
+    line_format: LineFormat = None,
+    model: Model = None,
+    day: Day = None,
+    as_json: Json = False,
+    config: Config = None,
+) -> None:
+    """Learn the order of events in normal traces, and report the odd traces in FILE..."""
+    from nulog_stream import offline, reports, trace_order
+
+    if key and pattern:
+        raise UserError("give --key or --pattern, not both")
+    settings = chosen_settings(config, line_format)
+    key = key or "trace_id"
+    key_of = trace_order.key_by_pattern(pattern) if pattern else trace_order.key_by_name(key)
+    missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
+
+    def traces_in(logs: offline.LogFiles, which: str) -> dict[str, list[trace_order.Step]]:
+        found = trace_order.group(offline.records(parser, logs, settings.input), key_of)
+        if not found:
+            raise UserError(
+                f"no line of the {which} {missing}: `nulog parse` shows what their records hold, "
+                "and --key or --pattern names the trace"
+            )
+        return found
+
+    with (
+        offline.LogFiles(normal, day and day.date(), twice=True) as normal_logs,
+        offline.LogFiles(files, day and day.date()) as checked_logs,
+    ):
+        parser = chosen_parser(settings, model)
+        offline.learn(parser, normal_logs, settings.input)
+        usual = traces_in(normal_logs, "normal files")
+        checked = traces_in(checked_logs, "files to check")
+        with terminal.progress("Learning the order") as update:
+            odd = list(trace_order.odd_traces(parser, usual, checked, update))
+        reports.show_odd_traces(odd, as_json)
+        terminal.say(
+            f"{len(odd)} of {len(checked)} traces are odd, against {len(usual)} normal ones"
+        )
