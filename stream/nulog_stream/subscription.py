@@ -38,7 +38,7 @@ class Record:
     param_names: list[str]
     fields: dict[str, Any]
     model: str
-    novelty: float | None = None
+    novelty: float
     anomaly: float | None = None
     host: str | None = None
     logger: str | None = None

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from nulog_model.scores import THRESHOLD
 from nulog_model.tokenizer import WILDCARD
 
 _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -17,7 +18,6 @@ _err = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wra
 # Control characters, and the marks that turn the direction of text around.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LEVEL_STYLES = {"WARN": "yellow", "ERROR": "bold red", "FATAL": "bold red"}
-_UNSEEN = 0.5
 
 
 def printable(text: str) -> str:
@@ -54,7 +54,7 @@ def show_record(record: dict[str, Any]) -> None:
         (record["template_id"][:8], "dim"),
         (record["level"] and f"{record['level']:5}", _LEVEL_STYLES.get(record["level"], "")),
         (record["service"], "blue"),
-        ((record.get("novelty") or 0) >= _UNSEEN and "novel", "bold magenta"),
+        (record["novelty"] >= THRESHOLD and "novel", "bold magenta"),
     ):
         if part:
             line.append(printable(part), style).append(" ")

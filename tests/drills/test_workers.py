@@ -47,7 +47,7 @@ def test_a_rolling_restart_and_added_partitions_repeat_nothing(deployment, traff
     until(lambda: sum(len(w.logged("partitions assigned")[-1]["partitions"]) for w in new) == 5)
     for worker in new:
         works(worker)
-    assert lines.finish() == 0
+    assert lines.finish() == lines.uncounted == 0
 
 
 def test_an_output_that_refuses_writes_holds_the_commits_back(deployment, traffic):
@@ -77,6 +77,8 @@ def test_a_killed_broker_is_waited_for(java, tmp_path, traffic, trained):
     with local_broker() as broker, Deployment(broker.address, tmp_path) as deployment:
         lines = traffic(deployment)
         worker = works(deployment.start(retrain__enabled=True, retrain__new_lines=10**9))
+        monitor = deployment.monitor()
+        until(lambda: monitor.status("lines"))
         broker.kill()
         assert worker.get("/healthz")[0] == 200
         broker.start()
@@ -84,7 +86,12 @@ def test_a_killed_broker_is_waited_for(java, tmp_path, traffic, trained):
         # The test's own admin client does not outlive its broker.
         deployment.connect()
         lines.finish()
+        counted = deployment.committed() - lines.uncounted
+        until(lambda: monitor.status("lines") == counted)
         trained.save("model")
         versions.import_file(deployment.settings, "model", pinned=False)
         assert worker.wait_for("serving a model", 2)["model"] == trained.version
+        until(lambda: [one["version"] for one in monitor.overview()["models"]] == [trained.version])
         worker.stop()
+        broker.kill()
+        monitor.stop()

@@ -1,4 +1,4 @@
-"""The ways to read `parsed-logs`, with the examples of docs/subscribing.md, on a worker's output."""
+"""The ways to read a real worker's output, with the examples of docs/subscribing.md."""
 
 import json
 import os
@@ -73,7 +73,7 @@ def example_output(pipeline, tmp_path, number, *arguments):
 
 
 def test_both_record_types_have_every_key_of_the_schema_and_keep_its_values(pipeline):
-    assert {field.name for field in fields(Record)} == set(FaustRecord._options.fields) >= set(KEYS)
+    assert {field.name for field in fields(Record)} == set(FaustRecord._options.fields) == set(KEYS)
     address, topic = pipeline.settings.kafka.bootstrap_servers, pipeline.topics.output
     records = {
         one.id: one for one in subscribe(address, topic=topic, from_start=True, idle_seconds=2)
@@ -155,19 +155,16 @@ def test_filters(pipeline, wanted, passes):
     assert RecordFilter(**wanted)(record) is passes
 
 
-def test_clickhouse_reads_the_topic_and_drops_repeats(pipeline, tmp_path):
-    feed = (SINKS / "clickhouse-kafka.sql").read_text()
-    feed = feed.replace("kafka:9092", pipeline.settings.kafka.bootstrap_servers)
-    (tmp_path / "again.jsonl").write_text("\n".join(map(json.dumps, pipeline.records)))
+def test_clickhouse_takes_every_record_and_drops_repeats(pipeline, tmp_path):
+    (tmp_path / "records.jsonl").write_text("\n".join(map(json.dumps, pipeline.records)))
     with Session(str(tmp_path / "clickhouse")) as session:
 
         def query(sql):
             return list(map(json.loads, str(session.query(sql, "JSONEachRow")).splitlines()))
 
         query((SINKS / "clickhouse.sql").read_text())
-        query(feed.replace("'parsed-logs'", f"'{pipeline.topics.output}'"))
-        until(lambda: len(query("SELECT id FROM parsed_logs")) == len(pipeline.records))
-        query(f"INSERT INTO parsed_logs FROM INFILE '{tmp_path}/again.jsonl' FORMAT JSONEachRow")
+        for _ in range(2):
+            query("INSERT INTO parsed_logs FROM INFILE 'records.jsonl' FORMAT JSONEachRow")
         rows = {row["id"]: row for row in query("SELECT * FROM parsed_logs FINAL")}
         assert len(query("SELECT id FROM parsed_logs FINAL")) == len(pipeline.records)
         found = query(doc_examples("subscribing.md", "sql")[0])

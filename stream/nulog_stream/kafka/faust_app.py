@@ -22,11 +22,11 @@ class FaustRecord(faust.Record, serializer="json", include_metadata=False):  # t
     # Left untyped inside, or Faust would build any model that a log's `__faust` key names.
     fields: dict  # type: ignore[type-arg]
     model: str
+    novelty: float
     received: int | None = None
     timestamp: str | None = None
     level: str | None = None
     service: str | None = None
-    novelty: float | None = None
     anomaly: float | None = None
     host: str | None = None
     logger: str | None = None

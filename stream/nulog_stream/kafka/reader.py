@@ -1,7 +1,7 @@
 """Read the input in micro-batches, and commit offsets."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
@@ -22,7 +22,7 @@ _BATCH_BYTES = 8 << 20
 
 
 class Reached(NamedTuple):
-    """A partition's end: its offset, and when the broker said so, in milliseconds."""
+    """All that a partition held at the time `at`, in milliseconds, lies before `offset`."""
 
     offset: int
     at: int
@@ -58,7 +58,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._settings = settings
         self._before_revoke = before_revoke
         self._gathering: Batch = {}
-        self._assigned: Collection[Any] = ()
+        # For each assigned partition, when the last two answers to our fetches were read.
+        self._answers: dict[Any, tuple[int, int]] = {}
         # With "none", each reset comes to us as an error, to be logged and counted.
         self._consumer = group_consumer(
             settings.kafka,
@@ -97,11 +98,14 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def ends_reached(self) -> dict[Any, Reached]:
         """The partitions that the batches so far have read to their end."""
         consumer, reached = self._consumer, {}
-        for partition in self._assigned:
+        for partition, (before, last) in list(self._answers.items()):
+            # An answer may have lain unread while we were frozen. It is newer than the one before.
+            if (latest := consumer.last_poll_timestamp(partition) or 0) != last:
+                before, _ = self._answers[partition] = last, latest
             end = consumer.last_stable_offset(partition)
             # A partition that has been fetched has a position, so this does not wait.
-            if end is not None and (position := await consumer.position(partition)) >= end:
-                reached[partition] = Reached(position, consumer.last_poll_timestamp(partition))
+            if before and (position := await consumer.position(partition)) >= end:
+                reached[partition] = Reached(position, before)
         return reached
 
     def partition_counts(self) -> dict[str, int]:
@@ -118,12 +122,12 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         # Nothing of a half-gathered batch was written, and the next owner reads it again.
-        self._gathering, self._assigned = {}, ()
+        self._gathering, self._answers = {}, {}
         await self._before_revoke()
         metrics.LAG.clear()
 
     async def on_partitions_assigned(self, assigned: Any) -> None:
-        self._assigned = assigned
+        self._answers = dict.fromkeys(assigned, (0, 0))
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
 
     async def _fetch(self, seconds: float, most: int) -> Batch:

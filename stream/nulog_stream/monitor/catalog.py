@@ -17,7 +17,7 @@ class Listed(BaseModel):
     pinned: bool
     replaced_by: str | None
     replaces: list[str]
-    embedding: list[float] = []
+    embedding: list[float]
 
 
 @dataclass(frozen=True)

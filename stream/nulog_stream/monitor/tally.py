@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 from operator import floordiv
@@ -85,13 +85,15 @@ class Tally:
         stretch.end, stretch.model = offsets.stop, model
         if not lines.times:
             return
-        windows = map(floordiv, lines.times, repeat(self._window_ms))
+        times = sorted(lines.times)
+        windows: Iterable[int] = map(floordiv, lines.times, repeat(self._window_ms))
+        if (only := times[0] // self._window_ms) == times[-1] // self._window_ms:
+            windows = repeat(only, len(times))
         rows = Counter(zip(windows, lines.template_ids, lines.services, lines.levels, strict=True))
         refused = self._describe({key[1] for key in rows} - self._fresh, lines, known)
         if refused or any(self._services.get(key[2], "") != key[2] for key in rows):
             rows = self._bounded(rows, refused)
         stretch.rows.update(rows)
-        times = sorted(lines.times)
         oldest, newest = stretch.times or (times[0], times[-1])
         stretch.times = min(oldest, times[0]), max(newest, times[-1])
         # The median, so that a producer with a wrong clock does not move it.

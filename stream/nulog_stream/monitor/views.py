@@ -20,6 +20,7 @@ from nulog_stream.monitor.watch import Watch
 PAGE_ROWS = 50
 _LEAST_WINDOWS = 30
 _SHOWN_ALERTS = 50
+_SHOWN_SERVICES = 1000
 _SHOWN_RELATIVES = 8
 _STALE_MS = 15_000
 
@@ -59,13 +60,14 @@ class Views:
         page = min(query.page, max(len(rows) - 1, 0) // PAGE_ROWS)
         shown, within = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS], totals * chosen
         errors = chosen & np.array([one.level in ERROR_LEVELS for one in history.series])
-        services = {history.series[place].service or "" for place in np.flatnonzero(totals)}
+        busiest = np.argsort(-totals)[: np.count_nonzero(totals)].tolist()
+        services = dict.fromkeys(filter(None, (history.series[place].service for place in busiest)))
         return {
             "status": self._status(),
             **self._axis(span),
             "volume": table[rows].sum(axis=0).tolist(),
             "errors": history.by_template(span, errors)[rows].sum(axis=0).tolist(),
-            "services": sorted(services - {""}),
+            "services": sorted(islice(services, _SHOWN_SERVICES)),
             "matching": len(rows),
             "page": page,
             "page_rows": PAGE_ROWS,

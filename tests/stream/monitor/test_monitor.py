@@ -34,12 +34,13 @@ class Script:
                 for tick in count():
                     due = start + tick / TICKS_PER_SECOND
                     if stop.wait(max(due - time.time(), 0)):
-                        return producer.flush()
+                        break
                     for line in self.tick():
                         # The third partition stays idle.
                         place = {"partition": self.sent % 2, "timestamp_ms": int(due * 1000)}
                         producer.send(deployment.topics.input, line, **place)
                         self.sent += 1
+                producer.flush()
 
         thread = threading.Thread(target=play)
         thread.start()
@@ -139,6 +140,8 @@ def test_a_standby_takes_over_with_every_count_and_junk_stops_neither(deployment
     active, standby = sorted([first, second], key=lambda one: one.status("role"), reverse=True)
     assert (active.get("/readyz")[0], standby.get("/readyz")[0]) == (200, 503)
     deployment.send(islice(numbers, 300))
+    written = deployment.end_offset(topics.counts)
+    until(lambda: deployment.committed("-monitor") > written)
     active.stop()
     deployment.send(islice(numbers, 200))
     until(lambda: standby.status("lines") >= 1000)

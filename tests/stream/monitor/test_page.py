@@ -102,6 +102,7 @@ def test_the_demos_page_shows_the_stream_and_a_script_in_a_log_stays_text(demo, 
     expect(detail).to_contain_text(re.compile(r"Exampleworker drained \w+ and is waiting"))
     expect(detail.locator(".parameters")).to_contain_text("string")
     expect(detail).to_contain_text(re.compile("Replaces.*worker drained billing and"))
+    expect(detail).to_contain_text(re.compile(r"Similar templates-?\d\.\d\d "))
     page.keyboard.press("Escape")
     expect(detail).to_be_hidden()
     expect(rows.locator("a")).to_be_focused()

@@ -127,6 +127,13 @@ def test_a_producer_whose_clock_goes_wrong_raises_nothing(stream, skew):
     assert stream.now // MINUTE - 2 <= stream.watch.state.frontier < stream.now // MINUTE
 
 
+def test_a_backlog_from_a_clock_that_is_ahead_piles_up_without_a_spike(stream):
+    stream.parse([(stream.now + 9 * MINUTE, PAID)] * 200)
+    stream.run(5, STEADY)
+    assert stream.alerts == []
+    assert stream.counted() == 35 * 226 + 200
+
+
 def test_a_retrain_that_renames_and_merges_raises_nothing_and_hides_no_silence():
     stream = Simulation()
     queues = {f"worker drained {name} and waits": 10 for name in "abcdefghijklmnop"}

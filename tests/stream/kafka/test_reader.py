@@ -1,0 +1,29 @@
+import asyncio
+import time
+
+from nulog_stream.kafka.reader import Reader
+
+
+def test_an_answer_read_after_a_freeze_does_not_vouch_for_the_time_in_between(deployment):
+    def freeze():
+        """The broker answers the open fetch, with nothing. Only then do lines arrive."""
+        time.sleep(1.5)
+        sent_at = time.time() * 1000
+        deployment.send([b"line"] * 3)
+        return sent_at
+
+    async def read():
+        async with Reader(deployment.settings, lambda: asyncio.sleep(0)) as reader:
+            while len(await reader.ends_reached()) < 3:
+                await reader.next_batch()
+            sent_at, claims = freeze(), []
+            # Look at every turn of the loop, since the next answer soon follows the stale one.
+            for _ in range(1000):
+                await asyncio.sleep(0)
+                claims += (await reader.ends_reached()).values()
+            while not claims or claims[-1].at < sent_at:
+                claims += (await reader.ends_reached()).values()
+                await reader.next_batch()
+            return [claim.offset for claim in claims if claim.at >= sent_at]
+
+    assert set(asyncio.run(read())) == {1}
