@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from nulog_model.pattern import Pattern, Spans, match, text_of
+from nulog_model.pattern import Pattern, Spans, match, skeleton, text_of
 from nulog_model.template import Template
 from nulog_model.tokenizer import WILDCARD
 
@@ -61,6 +61,10 @@ class Catalog:
         for entry in self.active:
             rarest = min(entry.constants, key=self.uses.__getitem__, default="")
             self._by_rarest_word[rarest].append(entry)
+
+    @cached_property
+    def by_skeleton(self) -> dict[tuple[str, ...], Entry]:
+        return {skeleton(entry.pattern): entry for entry in self.active}
 
     def find(self, words: Sequence[str], values: Sequence[bool]) -> tuple[Entry, Spans] | None:
         return next(self.fitting(words, values), None)

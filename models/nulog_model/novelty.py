@@ -7,7 +7,7 @@ from statistics import median
 
 from nulog_model.catalog import Catalog
 from nulog_model.judge import Judge
-from nulog_model.pattern import Pattern, outline
+from nulog_model.pattern import Pattern, outline, skeleton
 from nulog_model.scores import as_score
 
 # A generator that has learned little is surprised by everything. Even then, a word that it gives
@@ -33,9 +33,15 @@ def calibrate(catalog: Catalog, sightings: dict[str, int], judge: Judge) -> Cata
 
 
 def novelties(patterns: Sequence[Pattern], catalog: Catalog, judge: Judge) -> list[float]:
-    """For templates outside the catalog: 0.5 where the worst-predicted word is as surprising as
-    the sample's median line, and 1 if there has been no sample.
-    """
+    """For drafted templates. One that differs from a known one only in ids gets its score."""
+    twins = [catalog.by_skeleton.get(skeleton(pattern)) for pattern in patterns]
+    others = [pattern for pattern, twin in zip(patterns, twins, strict=True) if twin is None]
+    predicted = iter(_by_prediction(others, catalog, judge))
+    return [twin.novelty if twin else next(predicted) for twin in twins]
+
+
+def _by_prediction(patterns: Sequence[Pattern], catalog: Catalog, judge: Judge) -> list[float]:
+    """0.5 where the worst word is as surprising as is usual, and 1 if there has been no sample."""
     if not (usual := catalog.usual_surprise):
         return [1.0] * len(patterns)
     surprises = _at_rarest_word(patterns, catalog, judge)

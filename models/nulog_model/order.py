@@ -22,11 +22,13 @@ from nulog_model.errors import ModelError
 from nulog_model.finetuning import Progress
 from nulog_model.network import Architecture, Layer
 
-# The events of one trace, as rows of the events' vectors.
+# The events of one trace, as rows of the events' vectors. One that is over closes with `END`.
 Trace = tuple[int, ...]
+# `UNKNOWN` is an event that the normal traces lack.
+END, UNKNOWN = -1, -2
 
-_PAD, _CLS, _SEP, _END = range(4)
 _SPECIALS = 4
+_PAD, _CLS, _SEP, _END = 0, 1, 2, _SPECIALS + END
 HISTORY = 48
 FEWEST_TRACES = 10
 _LAYER = Architecture(embeddings=0, width=64, heads=4, feed_forward=128)
@@ -44,7 +46,7 @@ _HIGHEST_THRESHOLD = 0.01
 
 
 class Surprise(NamedTuple):
-    """A trace's least likely step. A `step` equal to the trace's length is its end."""
+    """A trace's least likely step."""
 
     step: int
     probability: float
@@ -92,14 +94,16 @@ class OrderModel:
 
     @torch.inference_mode()
     def surprises(self, traces: Sequence[Trace]) -> list[Surprise]:
-        """An event that the normal traces lack is given as -1, and has no chance at all."""
+        """An unknown event has no chance at all."""
         distinct = list(dict.fromkeys(traces))
-        worst = [Surprise(t.index(-1), 0.0) if -1 in t else Surprise(0, inf) for t in distinct]
+        worst = [
+            Surprise(t.index(UNKNOWN), 0.0) if UNKNOWN in t else Surprise(0, inf) for t in distinct
+        ]
         pending = [
             (number, step)
             for number, trace in enumerate(distinct)
             if worst[number].probability
-            for step in range(len(trace) + 1)
+            for step in range(len(trace))
         ]
         pending.sort(key=lambda pair: min(pair[1], HISTORY))
         for at in range(0, len(pending), _SCORED_TOGETHER):
@@ -167,11 +171,11 @@ def _batches(traces: Sequence[Trace]) -> Iterator[list[tuple[Trace, int]]]:
     random = Random(0)
     pairs = {pair for trace in traces for pair in pairwise(trace)}
     racing = {(a, b) for a, b in pairs if a != b and (b, a) in pairs}
-    ends = list(accumulate(len(trace) + 1 for trace in traces))
+    ends = list(accumulate(map(len, traces)))
 
     def draw() -> tuple[Trace, int]:
         (trace,) = random.choices(traces, cum_weights=ends)
-        step = random.randint(0, len(trace))
+        step = random.randrange(len(trace))
         start = max(step - HISTORY, 0)
         events = list(trace[start : step + _LOOK_AHEAD])
         if len(events) > 1 and random.random() < _SHUFFLED_SHARE:
@@ -194,5 +198,5 @@ def _sentences(steps: Sequence[tuple[Trace, int]], device: torch.device) -> tupl
     ]
     length = max(map(len, firsts))
     padded = [[_PAD] * (length - len(first)) + first for first in firsts]
-    seconds = [[_SPECIALS + trace[step] if step < len(trace) else _END] for trace, step in steps]
+    seconds = [[_SPECIALS + trace[step]] for trace, step in steps]
     return torch.tensor(padded, device=device), torch.tensor(seconds, device=device)

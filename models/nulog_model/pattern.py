@@ -1,8 +1,10 @@
 """A template as the catalog keeps it: constant words and slots, and how to match them."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from nulog_model.shape import NUMBER, shape_bytes
 from nulog_model.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
@@ -10,6 +12,7 @@ from nulog_model.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
 # The marks that stand between the items of a list, or the parts of one value.
 SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}
 _MOST_KNOWN_WORDS = 256
+_ID = re.compile(rf"[0-9{NUMBER}]")
 
 # The words that each slot takes, as (first, past the last).
 Spans = list[tuple[int, int]]
@@ -55,6 +58,12 @@ def text_of(pattern: Iterable[str | Slot]) -> str:
 def outline(pattern: Pattern) -> list[str]:
     """The template as a shape, with a number for each parameter."""
     return [" " * part.spaced + NUMBER if isinstance(part, Slot) else part for part in pattern]
+
+
+def skeleton(pattern: Pattern) -> tuple[str, ...]:
+    """The outline with ids blanked too: each run of parameters and words with a digit is one."""
+    words = (NUMBER if _ID.search(word) else word for word in outline(pattern))
+    return tuple(word for word, run in groupby(words) for _ in ([0] if word == NUMBER else run))
 
 
 def slots_of(pattern: Pattern) -> list[Slot]:

@@ -74,6 +74,9 @@ def traces(
     pattern: Annotated[
         str | None, typer.Option(metavar="REGEX", help="Or what names it in the message.")
     ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="No trace was still running when its files ended.")
+    ] = False,
     line_format: LineFormat = None,
     model: Model = None,
     day: Day = None,
@@ -90,9 +93,9 @@ def traces(
     key_of = trace_order.key_by_pattern(pattern) if pattern else trace_order.key_by_name(key)
     missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
 
-    def traces_in(logs: offline.LogFiles, which: str) -> dict[str, list[trace_order.Step]]:
+    def traces_in(logs: offline.LogFiles, which: str) -> trace_order.Traces:
         found = trace_order.group(offline.records(parser, logs, settings.input), key_of)
-        if not found:
+        if not found.steps:
             raise UserError(
                 f"no line of the {which} {missing}: `nulog parse` shows what their records hold, "
                 "and --key or --pattern names the trace"
@@ -108,8 +111,13 @@ def traces(
         usual = traces_in(normal_logs, "normal files")
         checked = traces_in(checked_logs, "files to check")
         with terminal.progress("Learning the order") as update:
-            odd = list(trace_order.odd_traces(parser, usual, checked, update))
+            odd, cut = trace_order.odd_traces(parser, usual, checked, update, complete=complete)
         reports.show_odd_traces(odd, as_json)
-        terminal.say(
-            f"{len(odd)} of {len(checked)} traces are odd, against {len(usual)} normal ones"
-        )
+        terminal.say(f"{len(odd)} of {len(checked.steps)} traces are odd.")
+        if cut and not (usual.timed and checked.timed):
+            terminal.say(
+                "Some lines have no usable time, so a paused trace may pass for one that ended: "
+                "give --date, or set input.date_order for a date such as 01/02/03."
+            )
+        if cut:
+            terminal.say(f"{cut} others may still have been running: --complete judges their ends.")

@@ -2,8 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Container, Iterable
+from datetime import datetime
+from itertools import chain, pairwise
+from math import inf
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nulog_stream.errors import UserError
@@ -14,12 +17,26 @@ if TYPE_CHECKING:
 
 # The traces that a record belongs to.
 TraceKey = Callable[[Event], Iterable[str]]
+# The longest pause seen is not the longest there is, and a count of lines is a rough clock.
+_PATIENCE = 2
 
 
 class Step(NamedTuple):
-    time: str | None
+    # In seconds, and in records since the first file's start.
+    time: float | None
+    number: int
     record_id: str
     template: str
+
+
+class Traces(NamedTuple):
+    steps: dict[str, list[Step]]
+    # Where the files end.
+    end: Step
+
+    @property
+    def timed(self) -> bool:
+        return all(step.time for steps in self.steps.values() for step in steps)
 
 
 def key_by_name(name: str) -> TraceKey:
@@ -50,51 +67,88 @@ def _look_up(fields: Any, name: str) -> Any:
     return fields.get(name, _look_up(fields.get(outer), inner) if dot else None)
 
 
-def group(batches: Iterable[list[Event]], key: TraceKey) -> dict[str, list[Step]]:
+def group(batches: Iterable[list[Event]], key: TraceKey) -> Traces:
     """Steps keep the order of their file. A trace that spans files is put in order of time."""
     traces: dict[str, list[Step]] = defaultdict(list)
-    for record in chain.from_iterable(batches):
-        # Without its Z, a time sorts before the same second with a fraction.
-        step = Step(
-            record["timestamp"] and record["timestamp"][:-1], record["id"], record["template"]
-        )
+    latest, number = -inf, 0
+    for number, record in enumerate(chain.from_iterable(batches)):
+        time = record["timestamp"] and datetime.fromisoformat(record["timestamp"]).timestamp()
+        latest = max(latest, time or latest)
         for name in dict.fromkeys(key(record)):
-            traces[name].append(step)
+            traces[name].append(Step(time, number, record["id"], record["template"]))
     for steps in traces.values():
         files = {step.record_id.rpartition(":")[0] for step in steps}
         if len(files) > 1 and all(step.time for step in steps):
-            steps.sort(key=lambda step: step.time or "")
-    return traces
+            steps.sort(key=attrgetter("time"))
+    return Traces(traces, Step(latest, number, "", ""))
+
+
+def still_running(normal: Traces, checked: Traces) -> tuple[set[str], set[str]]:
+    """Of each, the traces that the files cut off: normal ones pause for that long at that event.
+
+    Pauses are in seconds, or in lines if some line has no time.
+    """
+    clock = attrgetter("time" if normal.timed and checked.timed else "number")
+    longest: dict[str, float] = defaultdict(lambda: -inf)
+    for steps in normal.steps.values():
+        for step, following in pairwise(steps):
+            # It is a pause only if other lines came between.
+            if following.number != step.number + 1:
+                longest[step.template] = max(longest[step.template], clock(following) - clock(step))
+
+    def cut_off(traces: Traces) -> set[str]:
+        return {
+            name
+            for name, steps in traces.steps.items()
+            if clock(traces.end) - clock(steps[-1]) <= _PATIENCE * longest[steps[-1].template]
+        }
+
+    return cut_off(normal), cut_off(checked)
 
 
 def odd_traces(
     parser: "Parser",
-    normal: dict[str, list[Step]],
-    checked: dict[str, list[Step]],
+    normal: Traces,
+    checked: Traces,
     progress: Callable[[int, int], None],
-) -> Iterator[dict[str, Any]]:
-    """A report on each odd trace among `checked`, in the order of their first lines."""
-    from nulog_model.order import learn_order
+    *,
+    complete: bool,
+) -> tuple[list[dict[str, Any]], int]:
+    """A report on each odd trace in `checked`, and how many others may only be unfinished.
 
-    templates = sorted({step.template for steps in normal.values() for step in steps})
+    With `complete`, the files hold whole traces, so every end is judged.
+    """
+    from nulog_model.order import END, UNKNOWN, learn_order
+
+    templates = sorted({step.template for steps in normal.steps.values() for step in steps})
     rows = {template: row for row, template in enumerate(templates)}
 
-    def events(traces: dict[str, list[Step]]) -> list[tuple[int, ...]]:
-        return [tuple(rows.get(step.template, -1) for step in one) for one in traces.values()]
+    def events(traces: Traces, running: Container[str]) -> list[tuple[int, ...]]:
+        return [
+            (*(rows.get(step.template, UNKNOWN) for step in steps), *[END] * (name not in running))
+            for name, steps in traces.steps.items()
+        ]
 
+    cut_normal, cut_checked = ((), ()) if complete else still_running(normal, checked)
     device = parser.bundle.judge.network.device
-    model = learn_order(events(normal), parser.embed(templates), device, progress)
-    surprises = model.surprises(events(checked))
-    for (name, steps), (at, probability) in zip(checked.items(), surprises, strict=True):
-        if probability < model.threshold:
-            step = steps[min(at, len(steps) - 1)]
-            known = "out of order" if step.template in rows else "unknown event"
-            yield {
+    model = learn_order(events(normal, cut_normal), parser.embed(templates), device, progress)
+    surprises = model.surprises(events(checked, cut_checked))
+    reports, unfinished = [], 0
+    for (name, steps), (at, chance) in zip(checked.steps.items(), surprises, strict=True):
+        step = steps[min(at, len(steps) - 1)]
+        if chance >= model.threshold:
+            unfinished += name in cut_checked
+            continue
+        reason = "out of order" if step.template in rows else "unknown event"
+        reports.append(
+            {
                 "trace": name,
-                "reason": "ends early" if at == len(steps) else known,
+                "reason": "ends early" if at == len(steps) else reason,
                 "step": min(at + 1, len(steps)),
                 "steps": len(steps),
-                "probability": float(f"{probability:.2g}"),
+                "probability": float(f"{chance:.2g}"),
                 "id": step.record_id,
                 "template": step.template,
             }
+        )
+    return reports, unfinished

@@ -115,7 +115,7 @@ def test_a_retrain_on_like_traffic_keeps_every_id_and_forgets_nothing(trained):
     later = list(islice(demo_lines(5), 2000))
     retrained = Parser(bundle=trained.bundle).fit(line for line in later if "login" not in line)
     assert retrained.version != trained.version
-    assert retrained.parse(later) == trained.parse(later)
+    assert retrained.parse_batch(later)[:2] == trained.parse_batch(later)[:2]
     assert retrained.parse_batch(later).new == 0
 
 

@@ -19,6 +19,8 @@ def test_the_very_first_line_is_parsed_with_no_learning(base):
         "cec049d7d41b4525",
         ["9", "web-3"],
         ("seconds", "vm"),
+        1.0,
+        None,
     )
 
 

@@ -79,7 +79,7 @@ def test_a_line_past_the_limit_is_named_and_the_others_are_parsed(tmp_path):
     [
         ("parse absent.log", "cannot read absent.log"),
         ("parse shop.log --model shop.log", "cannot load the model shop.log: it is not a NuLog"),
-        ("train shop.log --output shop.log", "it is one of the log files"),
+        ("train shop.log --output shop.log", "it is one of the files to read"),
         ("run --config absent.yaml", "cannot read absent.yaml"),
     ],
 )

@@ -40,6 +40,9 @@ def records_of(name):
 def summary(name):
     records = records_of(name)
     chosen = [records[at] | {"model": ""} for at in (0, len(records) // 2, -1)]
+    for record in chosen:
+        # Its last digit can differ between processors.
+        del record["novelty"]
     digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]
     return [len(records), sum(record["timestamp"] is None for record in records), digest], chosen
 
