@@ -58,7 +58,7 @@ class Catalog:
         return template_id
 
     def similar(self, template_id: str, most: int) -> list[tuple[str, float]]:
-        """The nearest templates in use, with their cosine similarity."""
+        """The nearest templates in use, with their cosine similarity where that is positive."""
         if (vector := self._embeddings.get(template_id)) is None:
             return []
         width = len(vector)
@@ -71,4 +71,4 @@ class Catalog:
         vectors = self._vectors[width]
         scores = vectors.matrix @ vector
         nearest = ((vectors.ids[at], float(scores[at])) for at in np.argsort(-scores)[: most + 1])
-        return [pair for pair in nearest if pair[0] != template_id][:most]
+        return [pair for pair in nearest if pair[0] != template_id and pair[1] > 0][:most]

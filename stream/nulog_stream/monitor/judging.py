@@ -70,7 +70,7 @@ class Judgement:
             if known.first == self._window and known.draft:
                 row = self._history.templates.get(template_id)
                 lines = 0 if row is None else int(self._table[row].sum())
-                found.append(Finding(template_id, lines, 0, f"New, with {_counted(lines)}"))
+                found.append(Finding(template_id, lines, 0, f"First seen, with {_counted(lines)}"))
         flooding = self._window - self._state.flooded <= self._settings.learning_windows
         if len(found) > MOST_ALERTS:
             self._state.flooded = self._window

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from nulog_stream.monitor.messages import OTHER, Counts, Description, Descriptions, Level
 
-# Between two calls of `take`. Further drafts are counted as `OTHER`.
-DESCRIPTIONS = 1000
+# Between two calls of `take`. Further drafts are counted as `OTHER`; further examples wait.
+NEW_DRAFTS = 1000
+_EXAMPLES = 200
 SERVICES = 2000
 OTHER_SERVICE = "(other)"
 _REMEMBERED = 100_000
@@ -63,7 +64,7 @@ class Tally:
         self._waiting: deque[bytes] = deque()
         self._waiting_bytes = 0
         self._descriptions: list[Description] = []
-        self._allowance = DESCRIPTIONS
+        self._drafts_left, self._examples_left = NEW_DRAFTS, _EXAMPLES
         # Templates that the monitor has been told of: ever, and in the last minute.
         self._told: set[str] = set()
         self._fresh: set[str] = set()
@@ -112,7 +113,7 @@ class Tally:
     def take(self) -> list[bytes]:
         """The messages to publish, in order."""
         self._seal_all()
-        self._allowance = DESCRIPTIONS
+        self._drafts_left, self._examples_left = NEW_DRAFTS, _EXAMPLES
         if self._clock() - self._refreshed_at >= _REFRESH_SECONDS:
             self._refreshed_at, self._services = self._clock(), {None: None}
             self._fresh.clear()
@@ -120,7 +121,7 @@ class Tally:
         return messages
 
     def _describe(self, stale: set[str], lines: Columns, known: Container[str]) -> set[str]:
-        """Describe as many as the allowance has room for. Returns the drafts that stay untold."""
+        """Describe as many as there is room for. Returns the drafts that stay untold."""
         if not stale:
             return stale
         for remembered in (self._told, self._fresh, self._turned_away):
@@ -130,17 +131,21 @@ class Tally:
         places = dict(zip(lines.template_ids, range(len(lines.times)), strict=True))
         refused = set()
         for template_id in sorted(stale, key=lambda one: (-counts[one], places[one])):
-            untold = template_id not in self._told and template_id not in known
-            repeats = counts[template_id] > 1 or template_id in self._turned_away
-            # Half is kept for new drafts that repeat, so that a flood cannot hide them.
-            if self._allowance > (0 if untold and repeats else DESCRIPTIONS // 2):
-                self._allowance -= 1
-                self._told.add(template_id)
-                self._fresh.add(template_id)
-                record = lines.record_at(places[template_id])
-                self._descriptions.append(_description(record, template_id not in known))
-            elif untold:
-                refused.add(template_id)
+            if template_id in self._told or template_id in known:
+                if not self._examples_left:
+                    continue
+                self._examples_left -= 1
+            else:
+                # Half is kept for drafts that repeat, so that a flood cannot hide them.
+                repeats = counts[template_id] > 1 or template_id in self._turned_away
+                if self._drafts_left <= (0 if repeats else NEW_DRAFTS // 2):
+                    refused.add(template_id)
+                    continue
+                self._drafts_left -= 1
+            self._told.add(template_id)
+            self._fresh.add(template_id)
+            record = lines.record_at(places[template_id])
+            self._descriptions.append(_description(record, template_id not in known))
         self._turned_away |= refused
         return refused
 

@@ -21,7 +21,8 @@ PAGE_ROWS = 50
 _LEAST_WINDOWS = 30
 _SHOWN_ALERTS = 50
 _SHOWN_SERVICES = 1000
-_SHOWN_RELATIVES = 8
+_SHOWN_SIMILAR = 5
+_SHOWN_SOURCES = 8
 _STALE_MS = 15_000
 
 Json = dict[str, Any]
@@ -89,7 +90,7 @@ class Views:
             services[series.service] += lines
         values = example.params if example else {}
         types = dict(zip(listed.param_names, listed.param_types, strict=False)) if listed else {}
-        similar = watch.catalog.similar(template_id, _SHOWN_RELATIVES)
+        similar = watch.catalog.similar(template_id, _SHOWN_SIMILAR)
         return {
             **self._row(template_id, counts, totals),
             **self._axis(span),
@@ -100,7 +101,7 @@ class Views:
                 {"name": name, "type": types.get(name), "value": values.get(name)}
                 for name in types or values
             ],
-            "by_service": services.most_common(_SHOWN_RELATIVES),
+            "by_service": services.most_common(_SHOWN_SOURCES),
             "similar": [self._link(one) | {"similarity": score} for one, score in similar],
             **self._succession(template_id),
         }

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nulog_stream.monitor.messages import OTHER
-from nulog_stream.monitor.tally import DESCRIPTIONS, OTHER_SERVICE, SERVICES
+from nulog_stream.monitor.tally import NEW_DRAFTS, OTHER_SERVICE, SERVICES
 from simulation import MINUTE, START, Simulation, columns, id_of
 
 KAFKA_LIMIT = 1 << 20
@@ -35,8 +35,16 @@ def test_a_flood_is_cut_off_but_catalogued_templates_never_are():
     stream.parse([(START, f"junk {n}") for n in range(5000)])
     stream.parse([(START, text) for text in catalogued])
     lines = {row[1]: row[-1] for row in rows_of(stream.tally.take())}
-    assert lines.pop(OTHER) == 5000 - DESCRIPTIONS // 2
-    assert len(lines) == 3000 + DESCRIPTIONS // 2
+    assert lines.pop(OTHER) == 5000 - NEW_DRAFTS // 2
+    assert len(lines) == 3000 + NEW_DRAFTS // 2
+
+
+def test_examples_of_many_known_templates_do_not_crowd_out_one_new_line():
+    stream = Simulation()
+    catalogued = [f"known {n}" for n in range(3000)]
+    stream.retrain(catalogued)
+    stream.parse([(START, text) for text in [*catalogued * 2, "failed once"]])
+    assert id_of("failed once") in {row[1] for row in rows_of(stream.tally.take())}
 
 
 def test_huge_batches_and_endless_services_still_fit_in_messages_and_add_up():
