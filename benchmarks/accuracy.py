@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 import torch
 
-from labelled import DATA, read_suite
+from labelled import read_suite
+from lines import DATA
 from nulog_model import Parser, judge, learning, merging
 from nulog_model.bundle import Bundle
 from nulog_model.extraction import draft
@@ -47,14 +48,14 @@ def without_any_model():
     """Plain values are parameters, and every other word is equally doubtful when merging."""
 
     def logit(word):
-        if is_plain_value(word.lstrip(" ")):
+        if is_plain_value(word):
             return judge.CERTAIN
         return merging.PLAUSIBLE_VALUE if is_word(word) else -judge.CERTAIN
 
-    def opinions(_, shapes):
-        return [judge.Opinion([*map(logit, words)], [0.0] * len(words)) for words in shapes]
+    def logits(_, shapes):
+        return [[*map(logit, words)] for words in shapes]
 
-    return [patch.object(judge.Judge, "opinions", opinions), *without_masked_prediction()]
+    return [patch.object(judge.Judge, "logits", logits), *without_masked_prediction()]
 
 
 VARIANTS = {

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import orjson
 
-from labelled import DATA
+from lines import DATA
 from nulog_model.scores import THRESHOLD
 
 BLOCK = r"blk_-?\d+"

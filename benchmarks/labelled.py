@@ -5,8 +5,6 @@ from pathlib import Path
 
 from nulog_stream.evaluation import read_labels
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-
 
 def read_suite(folder):
     """Each set's name, its messages with white space collapsed, and their labels."""

@@ -12,7 +12,8 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from labelled import DATA, read_suite
+from labelled import read_suite
+from lines import DATA
 from nulog_model.features import CLS, MASK, PAD
 from nulog_model.network import Architecture, Network
 from nulog_stream.evaluation import evaluate

@@ -1,6 +1,7 @@
 """How many lines and templates keep their id through a retrain on like traffic."""
 
-from labelled import DATA, read_suite
+from labelled import read_suite
+from lines import DATA
 from nulog_model import Parser
 
 

@@ -22,19 +22,17 @@ class Decision(NamedTuple):
 
 def decide(shapes: Sequence[Sequence[str]], catalog: Catalog, judge: Judge) -> list[Decision]:
     """One decision for each shape's words. None depends on the other shapes in the call."""
-    found = [
-        catalog.find(words, [is_plain_value(word.lstrip(" ")) for word in words])
-        for words in shapes
-    ]
-    unsettled = [words for words, hit in zip(shapes, found, strict=True) if hit is None]
-    opinions = iter(judge.opinions(unsettled))
+    hits = [catalog.find(words, list(map(is_plain_value, words))) for words in shapes]
+    unsettled = [at for at, hit in enumerate(hits) if hit is None]
+    logits = dict(zip(unsettled, judge.logits([shapes[at] for at in unsettled]), strict=True))
+    for at, line in logits.items():
+        hits[at] = catalog.find(shapes[at], [logit > PLAUSIBLE_VALUE for logit in line])
+    unknown = [at for at in unsettled if hits[at] is None]
+    scores = iter(judge.scores([shapes[at] for at in unknown], [logits[at] for at in unknown]))
     decisions = []
-    for words, hit in zip(shapes, found, strict=True):
+    for words, hit in zip(shapes, hits, strict=True):
         if hit is None:
-            opinion = next(opinions)
-            hit = catalog.find(words, [logit > PLAUSIBLE_VALUE for logit in opinion.logits])
-        if hit is None:
-            pattern, spans = draft(words, opinion.scores())
+            pattern, spans = draft(words, next(scores))
             decisions.append(Decision(Template.of(text_of(pattern)), pattern, spans, None))
         else:
             decisions.append(Decision(hit[0].template, hit[0].pattern, hit[1], hit[0]))

@@ -115,7 +115,7 @@ def _places(words: Sequence[str], values: Sequence[bool]) -> Spans:
 
 def _slot(fillers: Sequence[Filler], key: bytes) -> Slot:
     texts = {tuple(shape.words[start:end]) for shape, start, end in fillers}
-    learned = {word for text in texts for word in text if not is_plain_value(word.lstrip(" "))}
+    learned = {word for text in texts for word in text if not is_plain_value(word)}
     is_open = sum(map(is_word, learned)) >= _OPEN_AT
     longest = max(map(len, texts))
     # An empty slot keeps its space only if the next word, if any, has one too.

@@ -1,6 +1,7 @@
 """Turn words into the network's inputs. Every word has features, so there is no unknown token."""
 
 import re
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from zlib import crc32
@@ -9,13 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nulog_model.device import on_device
 from nulog_model.shape import NUMBER, shape_bytes
 
 PAD, CLS, MASK, _RARE = range(4)
 _SPECIALS = 4
 FEATURES = 8
-# A word's row is its features, then the class that the generator should name.
-Row = tuple[int, ...]
+# A word's row is its features, then the class that the generator should name, packed as int64.
+Row = bytes
+_pack = struct.Struct(f"{FEATURES + 1}q").pack
+_PAD_ROW, _CLS_ROW = _pack(*[PAD] * (FEATURES + 1)), _pack(CLS, *[PAD] * FEATURES)
 
 _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CHARACTER_KINDS = [
@@ -63,7 +67,7 @@ class Featurizer:
         for pattern, kind in _CHARACTER_KINDS:
             form = pattern.sub(kind, form)
         makeup = min(len(pieces), 5), min(known.count(_RARE), 3), len(text).bit_length()
-        return (
+        return _pack(
             known[0] if known else self._hashed(f"bare {form[:8]}"),
             known[-1] if known else PAD,
             self._hashed(f"word {lower}"),
@@ -81,12 +85,10 @@ class Featurizer:
 
 def stack(lines: Sequence[Sequence[Row]], device: torch.device) -> tuple[Tensor, Tensor]:
     """Features [lines, tokens, FEATURES] and classes [lines, tokens]. Token 0 is [CLS]."""
-    batch = np.full((len(lines), 1 + max(map(len, lines)), FEATURES + 1), PAD, np.int64)
-    batch[:, 0, 0] = CLS
-    for number, rows in enumerate(lines):
-        if rows:
-            batch[number, 1 : 1 + len(rows)] = rows
-    stacked = torch.from_numpy(batch).to(device)
+    longest = max(map(len, lines))
+    padded = (_CLS_ROW + b"".join(rows) + _PAD_ROW * (longest - len(rows)) for rows in lines)
+    batch = np.frombuffer(bytearray().join(padded), np.int64).reshape(len(lines), -1, FEATURES + 1)
+    stacked = on_device(batch, device)
     return stacked[..., :FEATURES], stacked[..., FEATURES]
 
 
@@ -94,3 +96,9 @@ def masked(features: Tensor, where: Tensor) -> Tensor:
     """A copy of `features` with [MASK] wherever `where` [lines, tokens] is set."""
     mask = features.new_tensor([MASK] + [PAD] * (FEATURES - 1))
     return torch.where(where[..., None], mask, features)
+
+
+def masked_at(features: Tensor, places: Tensor) -> Tensor:
+    """The same for `places`, which number tokens through all lines."""
+    where = features.new_zeros(features.shape[:2].numel(), dtype=torch.bool)
+    return masked(features, where.index_fill_(0, places, True).view(features.shape[:2]))

@@ -6,9 +6,10 @@ from random import Random
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from nulog_model.adam import Adam
 from nulog_model.device import shrinking
 from nulog_model.features import stack
-from nulog_model.judge import PREDICTION_WEIGHT, WINDOW, Judge, Opinion
+from nulog_model.judge import PREDICTION_WEIGHT, WINDOW, Judge
 from nulog_model.masking import corrupt, naming_loss
 
 # Called with the steps done and the steps in all.
@@ -31,49 +32,42 @@ _DECISIVE_WEIGHT = 5
 def finetune(
     base: Judge,
     shapes: Sequence[Sequence[str]],
-    opinions: Sequence[Opinion],
+    logits: Sequence[Sequence[float]],
     weights: Sequence[float],
     progress: Progress,
 ) -> Judge:
-    """Return a tuned copy of `base`, whose `opinions` of the shapes steer the masks.
+    """Return a tuned copy of `base`, whose `logits` for the shapes steer the masks.
 
     The same input gives the same weights.
     """
     network = base.network.for_tuning()
     assert network.tuned_layer is not None
     steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
-    groups = [
-        {"params": network.tuned_layer.parameters(), "lr": _LAYER_RATE},
-        {"params": network.generator.parameters(), "lr": _GENERATOR_RATE},
-    ]
-    optimizer = torch.optim.Adam(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 10, 1 - step / steps)
-    )
+    layer, generator = Adam(network.tuned_layer.parameters()), Adam(network.generator.parameters())
     masks = torch.Generator().manual_seed(0)
     weights = [
-        weight * (_DECISIVE_WEIGHT if any(0 < x < PREDICTION_WEIGHT for x in opinion.logits) else 1)
-        for weight, opinion in zip(weights, opinions, strict=True)
+        weight * (_DECISIVE_WEIGHT if any(0 < x < PREDICTION_WEIGHT for x in line) else 1)
+        for weight, line in zip(weights, logits, strict=True)
     ]
 
     def add_gradients(batch: Sequence[int]) -> list[None]:
         rows = [base.featurizer.rows(shapes[at][:WINDOW]) for at in batch]
         features, classes = stack(rows, network.device)
-        logits = [torch.tensor([0.0, *opinions[at].logits[:WINDOW]]) for at in batch]
-        priors = pad_sequence(logits, batch_first=True).to(network.device)
+        lines = [torch.tensor([0.0, *logits[at][:WINDOW]]) for at in batch]
+        priors = pad_sequence(lines, batch_first=True).to(network.device)
         share = torch.where(priors.abs() < _DOUBTFUL_LOGIT, _DOUBTFUL_SHARE, _OTHER_SHARE)
         features, chosen, _ = corrupt(features, masks, share)
-        loss = naming_loss(network, network(features, for_generator=True), classes, chosen)
+        hidden = network(features, at=chosen.flatten().nonzero()[:, 0], for_generator=True)
+        loss = naming_loss(network, hidden, classes[chosen])
         torch.autograd.backward(loss * len(batch) / _BATCH_LINES)
         return []
 
     for step, batch in enumerate(_batches(shapes, weights, steps), 1):
-        optimizer.zero_grad()
         shrinking(add_gradients, batch)
-        optimizer.step()
-        schedule.step()
+        pace = min(step / 10, 1 - (step - 1) / steps)
+        layer.step(pace * _LAYER_RATE)
+        generator.step(pace * _GENERATOR_RATE)
         progress(step, steps)
-    optimizer.zero_grad()
     # Bundles store half precision. Rounding now makes a saved model answer as this one does.
     return Judge(network.half().float(), base.featurizer)
 

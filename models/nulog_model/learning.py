@@ -31,12 +31,10 @@ def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
     tokens = [tokenize(shape_text(shape)) for shape in lines]
     shapes = [words_of(found) for found in tokens]
     base = Bundle.base(current.judge.network.device).judge
-    priors = base.opinions(shapes)
-    judge = finetune(base, shapes, priors, [len(kept) for kept in lines.values()], progress)
-    evidence = [
-        Evidence(words, opinion.logits, opinion.scores())
-        for words, opinion in zip(shapes, judge.opinions(shapes), strict=True)
-    ]
+    # Tuning leaves the head and all under it alone, so these are the tuned network's logits too.
+    logits = base.logits(shapes)
+    judge = finetune(base, shapes, logits, [len(kept) for kept in lines.values()], progress)
+    evidence = list(map(Evidence, shapes, logits, judge.scores(shapes, logits)))
     catalog = revise(current, evidence, base, _key(current.catalog, lines))
     decisions = decide(shapes, catalog, judge)
     catalog = _with_sightings(catalog, decisions, tokens, list(lines.values()))
@@ -90,11 +88,11 @@ def _stand_ins(entries: Sequence[Entry], base: Judge) -> list[Evidence]:
     """Each template as a shape, so that it can merge with new lines though its own are gone."""
     shapes = [outline(entry.pattern) for entry in entries]
     stand_ins = []
-    for entry, words, opinion in zip(entries, shapes, base.opinions(shapes), strict=True):
+    for entry, words, logits in zip(entries, shapes, base.logits(shapes), strict=True):
         slots = {at: part for at, part in enumerate(entry.pattern) if isinstance(part, Slot)}
         # A constant stays one unless it now varies.
         scores = [1.0 if at in slots else -1e6 for at in range(len(words))]
-        stand_ins.append(Evidence(words, opinion.logits, scores, slots))
+        stand_ins.append(Evidence(words, logits, scores, slots))
     return stand_ins
 
 

@@ -32,7 +32,7 @@ def corrupt(features: Tensor, random: torch.Generator, share: Tensor | float = 0
     return Corrupted(corrupted, chosen, real & ~swapped)
 
 
-def naming_loss(network: Network, hidden: Tensor, classes: Tensor, chosen: Tensor) -> Tensor:
-    logits = network.generator(hidden[chosen])
-    total = functional.cross_entropy(logits, classes[chosen], reduction="sum")
-    return total / chosen.sum().clamp(min=1)
+def naming_loss(network: Network, hidden: Tensor, classes: Tensor) -> Tensor:
+    """For the chosen tokens alone: `hidden` is [chosen, width]."""
+    total = functional.cross_entropy(network.generator(hidden), classes, reduction="sum")
+    return total / max(len(classes), 1)

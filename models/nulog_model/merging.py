@@ -6,8 +6,9 @@ there is likely enough to be a value. Each further variant of the region makes t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from math import inf, log
 from statistics import fmean
@@ -18,6 +19,7 @@ from nulog_model.pattern import SEPARATORS, Pattern, Slot, Spans, with_words
 from nulog_model.tokenizer import is_word
 
 VALUE = "<*>"
+_BRACKETS = frozenset('"()[]{}')
 _LIKELY_VALUE = 0.0
 _LONGEST_REGION = 4
 _MERGE_ABOVE = 0.0
@@ -29,6 +31,8 @@ _FEW_VARIANTS = 5
 _PER_FURTHER_VARIANT = 0.1
 
 Outline = tuple[str, ...]
+# For each region of an outline: a hash of all that is around it, its start and its end.
+Contexts = list[tuple[int, int, int]]
 
 
 @dataclass
@@ -63,9 +67,11 @@ Variant = tuple[Group, int, int]
 def find_events(shapes: Sequence[Evidence], key: bytes) -> list[tuple[Pattern, list[Evidence]]]:
     """Each event's pattern and shapes."""
     groups = _unite([_group_of(shape) for shape in shapes])
+    # Most outlines come through a round unchanged.
+    contexts = cache(_contexts)
     for _ in range(_ROUNDS):
         before = len(groups)
-        groups = _merge_variants(groups)
+        groups = _merge_variants(groups, contexts)
         if len(groups) == before:
             break
     return _absorb([(g.pattern(key), [shape for shape, _ in g.members]) for g in groups], key)
@@ -152,14 +158,14 @@ def _unite(groups: Sequence[Group]) -> list[Group]:
     return list(by_outline.values())
 
 
-def _merge_variants(groups: Sequence[Group]) -> list[Group]:
+def _merge_variants(
+    groups: Sequence[Group], contexts: Callable[[Outline], Contexts]
+) -> list[Group]:
     """One round. A group merges at most once in it, where the least of its outline is lost."""
-    by_context: dict[tuple[int, int], list[Variant]] = defaultdict(list)
+    by_context: dict[int, list[Variant]] = defaultdict(list)
     for group in groups:
-        before = [*accumulate(group.outline, _chain, initial=0)]
-        after = [*accumulate(reversed(group.outline), _chain, initial=0)][::-1]
-        for start, end in _regions(group.outline):
-            by_context[before[start], after[end]].append((group, start, end))
+        for context, start, end in contexts(group.outline):
+            by_context[context].append((group, start, end))
     proposals = [
         alike
         for variants in by_context.values()
@@ -174,23 +180,34 @@ def _merge_variants(groups: Sequence[Group]) -> list[Group]:
     return _unite([merged.get(id(group), group) for group in groups])
 
 
+def _contexts(outline: Outline) -> Contexts:
+    before = [*accumulate(outline, _chain, initial=0)]
+    after = [*accumulate(reversed(outline), _chain, initial=0)][::-1]
+    return [(hash((before[start], after[end])), start, end) for start, end in _regions(outline)]
+
+
 def _chain(state: int, element: str) -> int:
     return hash((state, element))
 
 
 def _regions(outline: Outline) -> Iterator[tuple[int, int]]:
     """The stretches that could be one value: a few words, with their brackets closed."""
+    counts = [*accumulate(map(is_word, outline), initial=0)]
+    brackets = [*accumulate((not _BRACKETS.isdisjoint(one) for one in outline), initial=0)]
     for start in range(len(outline)):
         if outline[start].lstrip(" ") in SEPARATORS:
             continue
-        words = 0
         for end in range(start + 1, min(start + 3 * _LONGEST_REGION, len(outline)) + 1):
-            words += is_word(outline[end - 1])
+            words = counts[end] - counts[start]
             if words > _LONGEST_REGION:
                 break
             # A value may end in a full stop, but not in the mark that sets off the next field.
             ends_well = outline[end - 1] not in SEPARATORS or end == len(outline)
-            if words and ends_well and is_balanced(outline[start:end]):
+            if (
+                words
+                and ends_well
+                and (brackets[end] == brackets[start] or is_balanced(outline[start:end]))
+            ):
                 yield start, end
 
 

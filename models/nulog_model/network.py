@@ -39,17 +39,21 @@ class Layer(nn.Module):
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(width),
             nn.Linear(width, architecture.feed_forward),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(architecture.feed_forward, width),
         )
 
-    def forward(self, hidden: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, bias: Tensor, at: Tensor | None = None) -> Tensor:
+        """`at` numbers tokens through all lines. With it, only those are finished: [at, width]."""
         lines, tokens, width = hidden.shape
         projected = self.query_key_value(self.attention_norm(hidden))
         # Each of the three is [lines, heads, tokens, width / heads].
         query, key, value = projected.view(lines, tokens, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias)
-        hidden = hidden + self.attention_out(attended.transpose(1, 2).reshape(lines, tokens, width))
+        attended = attended.transpose(1, 2).reshape(lines, tokens, width)
+        if at is not None:
+            hidden, attended = hidden.flatten(0, 1)[at], attended.flatten(0, 1).index_select(0, at)
+        hidden = hidden + self.attention_out(attended)
         result: Tensor = hidden + self.feed_forward(hidden)
         return result
 
@@ -101,17 +105,20 @@ class Network(nn.Module):
         network.summary_layer = Layer(self.architecture)
         return network
 
-    def forward(self, features: Tensor, *, for_generator: bool = False) -> Tensor:
-        """[lines, tokens, FEATURES] to [lines, tokens, width]. Token 0 is [CLS]."""
+    def forward(
+        self, features: Tensor, *, at: Tensor | None = None, for_generator: bool = False
+    ) -> Tensor:
+        """[lines, tokens, FEATURES] to [lines, tokens, width], or [at, width]. Token 0 is [CLS]."""
         hidden = self._embed(features)
         reach = self.architecture.reach
         places = torch.arange(features.shape[1], device=features.device)
         distances = (places - places[:, None]).clamp(-reach, reach) + reach
         bias = self.distance_bias[:, distances].masked_fill(_padding(features), -torch.inf)
         *lower, top = self.layers
-        for layer in (*lower, self.tuned_layer if for_generator and self.tuned_layer else top):
+        for layer in lower:
             hidden = layer(hidden, bias)
-        encoded: Tensor = self.final_norm(hidden)
+        top = self.tuned_layer if for_generator and self.tuned_layer else top
+        encoded: Tensor = self.final_norm(top(hidden, bias, at))
         return encoded
 
     def summarise(self, features: Tensor) -> Tensor:
@@ -119,7 +126,8 @@ class Network(nn.Module):
         assert self.summary_layer is not None
         # The encoder keeps a word's role better than the word, so the word is given again.
         hidden = self(features) + self._embed(features)
-        gathered = self.summary_layer(hidden, ~_padding(features))[:, 0] - hidden[:, 0]
+        firsts = torch.arange(len(features), device=features.device) * features.shape[1]
+        gathered = self.summary_layer(hidden, ~_padding(features), firsts) - hidden[:, 0]
         return functional.normalize(gathered, dim=1)
 
     def _embed(self, features: Tensor) -> Tensor:

@@ -95,9 +95,12 @@ def byte_spans(tokens: list[Token]) -> list[tuple[int, int]]:
     return spans
 
 
-def is_plain_value(text: str) -> bool:
+def is_plain_value(word: str) -> bool:
     """Whether a token is a parameter whatever a model says: a number, path, host or URL."""
-    return _PLAIN_VALUE.search(text) is not None and not text.endswith(FIXED)
+    text = word.lstrip(" ")
+    # Most words are letters or one mark, and need no search.
+    may_be = NUMBER in text or (len(text) > 1 and not text.isalpha())
+    return may_be and _PLAIN_VALUE.search(text) is not None and not text.endswith(FIXED)
 
 
 def is_word(text: str) -> bool:

@@ -43,7 +43,7 @@ def pretrain(sources: Sequence[Source], steps: int, seed: int) -> Judge:
         targets = pad_sequence([torch.tensor([0.0, *labels]) for _, labels in batch], True)
         features, chosen, genuine = corrupt(features, random)
         hidden = network(features)
-        naming = naming_loss(network, hidden, classes, chosen)
+        naming = naming_loss(network, hidden[chosen], classes[chosen])
         tagging = functional.binary_cross_entropy_with_logits(
             network.parameter_head(hidden[genuine])[:, 0], targets[genuine], reduction="sum"
         ) / genuine.sum().clamp(min=1)
