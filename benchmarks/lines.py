@@ -54,11 +54,12 @@ def enveloped(count, seed):
         raw = path.read_text(encoding="utf-8", errors="replace").splitlines()
         with path.with_suffix(".csv").open(encoding="utf-8", newline="") as file:
             messages = [row["Content"] for row in csv.DictReader(file)]
-        for line, message in zip(raw, messages, strict=True):
-            at = max(line.find(message[:12]), 0)
-            sources.append((path.stem.lower(), line[:at], line[at:]))
+        starts = (max(line.find(text[:12]), 0) for line, text in zip(raw, messages, strict=True))
+        cut = [(line[:at], line[at:]) for line, at in zip(raw, starts, strict=True)]
+        sources.append((path.stem.lower(), cycle(cut)))
     values = []
-    for number, (name, header, message) in enumerate(random.choices(sources, k=count)):
+    for number, (name, source) in enumerate(random.choices(sources, k=count)):
+        header, message = next(source)
         moment = 1772360102 + number / 5000
         envelope = {
             "@timestamp": round(moment + random.random() / 5000, 6),

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from operator import attrgetter
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nulog_model.anomaly import train_head
+from nulog_model.batch import NO_SPANS, ParsedBatch, Verdict
 from nulog_model.bundle import Bundle
 from nulog_model.catalog import Catalog
 from nulog_model.decision import Decision, decide, parameter_bytes
@@ -25,7 +25,6 @@ from nulog_model.pins import Pin
 from nulog_model.sample import Sample
 from nulog_model.scores import Scores
 from nulog_model.shape import Folded, shape_bytes, shape_text
-from nulog_model.template import Template
 from nulog_model.tokenizer import WILDCARD, tokenize, words_of, words_of_shape
 
 MEMO_BYTES = 128 << 20
@@ -38,28 +37,6 @@ class Parsed(NamedTuple):
     param_names: tuple[str, ...]
     novelty: float
     anomaly: float | None
-
-
-class ParsedBatch(NamedTuple):
-    """The results for many lines as columns, which is the quick form."""
-
-    templates: list[Template]
-    params: list[list[str]]
-    scores: list[Scores]
-    shapes: list[bytes]
-    # How many lines have a template that the catalog does not hold.
-    new: int
-    # How many lines the memo could not answer. A shape counts once in a batch.
-    decided: int
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Verdict:
-    template: Template
-    spans: bytes
-    scores: Scores
-    is_new: bool
-    pins: tuple[Pin, ...]
 
 
 class Parser:
@@ -114,8 +91,10 @@ class Parser:
     def parse(self, lines: Iterable[str]) -> list[Parsed]:
         batch = self.parse_batch(list(_not_one_string(lines)))
         return [
-            Parsed(template.text, template.id, params, template.param_names, *scores)
-            for template, params, scores in zip(*batch[:3], strict=True)
+            Parsed(
+                one.template.text, one.template.id, params, one.template.param_names, *one.scores
+            )
+            for one, params in zip(batch.verdicts, batch.params(), strict=True)
         ]
 
     def embed(self, lines: Iterable[str]) -> NDArray[np.float32]:
@@ -130,21 +109,22 @@ class Parser:
 
     def parse_batch(self, lines: Sequence[str]) -> ParsedBatch:
         folded = Folded(lines)
-        misses = self._memo.misses
-        verdicts = self._memo.verdicts(folded.shapes, self._decide)
-        templates = list(map(attrgetter("template"), verdicts))
-        params = folded.cut(list(map(attrgetter("spans"), verdicts)))
-        scores = list(map(attrgetter("scores"), verdicts))
-        new = sum(map(attrgetter("is_new"), verdicts))
+        verdicts, decided = self._memo.verdicts(folded.shapes, self._decide)
+        batch = ParsedBatch(verdicts, folded, decided)
         for at, verdict in enumerate(verdicts if self.pins else ()):
             for pin in verdict.pins:
                 if (pinned := pin.params(lines[at])) is not None:
-                    templates[at], params[at] = pin.template, pinned
-                    # Whoever pinned the template has seen it.
-                    scores[at] = Scores(0.0, verdict.scores.anomaly)
+                    batch.overrule(at, pin.template, pinned)
                     break
-        decided = self._memo.misses - misses
-        return ParsedBatch(templates, params, scores, folded.shapes, new, decided)
+        return batch
+
+    def shapes_in_use(self, count: int) -> list[bytes]:
+        """Up to `count` of the shapes that are remembered. Another thread may ask."""
+        return self._memo.first_in_use(count)
+
+    def remember(self, shapes: Sequence[bytes]) -> None:
+        """Decide shapes ahead of their lines."""
+        self._memo.verdicts(shapes, self._decide)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file. A reader sees the old file or the new, never a part."""
@@ -170,11 +150,11 @@ class Parser:
     def _adopt(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.pins = [Pin(text) for text in bundle.pins]
-        self._memo: Memo[_Verdict] = Memo(self._memo_bytes * 15 // 16)
+        self._memo: Memo[Verdict] = Memo(self._memo_bytes * 15 // 16)
         # Many new shapes can share one drafted template.
         self._novelties: Memo[float] = Memo(self._memo_bytes // 16)
 
-    def _decide(self, shapes: list[bytes]) -> list[_Verdict]:
+    def _decide(self, shapes: list[bytes]) -> list[Verdict]:
         tokens = [tokenize(shape_text(shape)) for shape in shapes]
         words = list(map(words_of, tokens))
         judge, head = self.bundle.judge, self.bundle.anomaly_head
@@ -182,10 +162,10 @@ class Parser:
         anomalies = head.scores(judge.vectors(words)) if head else [None] * len(shapes)
         scores = map(Scores, self._novelty(decisions), anomalies)
         return [
-            _Verdict(
+            Verdict(
                 decision.template,
-                parameter_bytes(decision, found),
                 next(scores),
+                parameter_bytes(decision, found) or NO_SPANS,
                 decision.entry is None and bool(found),
                 tuple(pin for pin in self.pins if pin.may_match(shape)),
             )
@@ -201,7 +181,7 @@ class Parser:
         def score(unseen: list[bytes]) -> list[float]:
             return novelties([patterns[key] for key in unseen], self.catalog, self.bundle.judge)
 
-        scored = iter(self._novelties.verdicts(keys, score))
+        scored = iter(self._novelties.verdicts(keys, score)[0])
         return [
             one.entry.novelty if one.entry else next(scored) if one.pattern else 0.0
             for one in decisions

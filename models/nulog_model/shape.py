@@ -5,15 +5,18 @@ path: it works on the whole batch at once, as bytes.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
-# UTF-8 never holds this byte, so no log text can pass for a folded number.
+# UTF-8 never holds these bytes, so no log text can pass for them.
+BETWEEN_VALUES = b"\xfe"
 _NUMBER_BYTE = 0xFF
 NUMBER = bytes([_NUMBER_BYTE]).decode(errors="surrogateescape")
 
 _NEWLINE = ord("\n")
+_SPAN_BYTES = 8
 _DIGIT, _HEX_LETTER, _OTHER_LETTER = 1, 2, 4
 _CLASSES = bytes(
     _DIGIT * (byte in b"0123456789")
@@ -50,18 +53,24 @@ class Folded:
 
     def cut(self, spans: Sequence[bytes]) -> list[list[str]]:
         """Each line's text under its spans, which come from `pack_spans`."""
-        if not spans:
-            return []
-        counts = np.fromiter(map(len, spans), np.intp, len(spans)) // 8
-        bounds = np.frombuffer(b"".join(spans), np.int32).reshape(-1, 2)
-        bounds_in_text = self._origins.take(bounds + self._line_starts.repeat(counts)[:, None])
-        starts, ends = bounds_in_text[:, 0], bounds_in_text[:, 1] + 1
+        values = self.gather(spans).replace(BETWEEN_VALUES, b"\n").decode().split("\n")
+        edges = [0, *accumulate(len(one) // _SPAN_BYTES for one in spans)]
+        return list(map(values.__getitem__, map(slice, edges, edges[1:])))
+
+    def gather(self, spans: Sequence[bytes]) -> bytes:
+        """The same as one text: `BETWEEN_VALUES` within a line, and a newline after its last."""
+        counts = np.fromiter(map(len, spans), np.intp, len(spans)) // _SPAN_BYTES
+        bounds = np.frombuffer(b"".join(spans), np.int32)
+        if not len(bounds):
+            return b""
+        bounds_in_text = self._origins.take(bounds + self._line_starts.repeat(2 * counts))
+        starts, ends = bounds_in_text[::2], bounds_in_text[1::2] + 1
         # One byte more than each value is taken, and turned into the separator.
         gathered = self._text.take(_ranges(starts, ends))
-        gathered[(ends - starts).cumsum() - 1] = _NEWLINE
-        values = gathered.tobytes().decode().split("\n")
-        edges = [0, *counts.cumsum().tolist()]
-        return list(map(values.__getitem__, map(slice, edges, edges[1:])))
+        separators = (ends - starts).cumsum() - 1
+        gathered[separators] = ord(BETWEEN_VALUES)
+        gathered[separators[counts.cumsum() - 1]] = _NEWLINE
+        return gathered.tobytes()
 
 
 def shape_text(shape: bytes) -> str:

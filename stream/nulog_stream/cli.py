@@ -1,5 +1,6 @@
 """The command line. Commands import what they use when they run, so that `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nulog_model import ModelError
-from nulog_stream import cli_anomalies, cli_models, cli_stream, logs, pipeline, terminal
+from nulog_stream import cli_anomalies, cli_models, cli_stream, logs, terminal
 from nulog_stream.cli_options import (
     Config,
     Day,
@@ -27,6 +28,10 @@ from nulog_stream.cli_options import (
 from nulog_stream.config_file import load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import levels
+
+# A batch makes thousands of objects and no cycles. At Python's default of 700, the collector would
+# keep walking all of PyTorch's objects for nothing.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Parse raw log lines into templates and parameters, from Kafka or from files.",
@@ -76,11 +81,12 @@ def parse(
         parser = chosen_parser(settings, model)
         if learn:
             offline.learn(parser, inputs, settings.input)
-        batches = offline.records(parser, inputs, settings.input, shown=not sys.stdout.isatty())
+        shown = not sys.stdout.isatty()
         if as_csv:
-            write_csv(batches)
-        for records in () if as_csv else batches:
-            terminal.write_json_lines(pipeline.encode(records))
+            write_csv(offline.records(parser, inputs, settings.input, shown=shown))
+            return
+        for records in offline.json_records(parser, inputs, settings.input, shown=shown):
+            terminal.write_json_lines(records)
 
 
 @app.command()
@@ -184,6 +190,7 @@ def templates(
 
 
 def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # PyTorch's idle threads would otherwise spin, on cores that the broker or a trainer needs.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Unwinding stops whatever the command started, such as a broker.

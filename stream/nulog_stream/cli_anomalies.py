@@ -43,13 +43,13 @@ def finetune(
     parser = chosen_parser(settings, model)
     messages = list(map(Unwrapper(settings.input, parser.bundle.layouts).message_of, lines))
     with terminal.progress("Training the head"):
-        scores = parser.fit_anomalies(messages, alerts).parse_batch(messages).scores
+        parsed = parser.fit_anomalies(messages, alerts).parse(messages)
     parser.save(output)
     terminal.say(
         f"Saved model {parser.version} to {output}, with a head trained on "
         f"{sum(alerts)} alerts and {len(alerts) - sum(alerts)} normal lines"
     )
-    flagged = ((one.anomaly or 0) >= THRESHOLD for one in scores)
+    flagged = ((one.anomaly or 0) >= THRESHOLD for one in parsed)
     if wrong := [
         line for line, *pair in zip(messages, alerts, flagged, strict=True) if pair[0] != pair[1]
     ]:

@@ -12,6 +12,7 @@ from nulog_stream.broker import local_broker, missing_requirement
 from nulog_stream.demo_logs import demo_lines
 from nulog_stream.demo_stream import DemoStream
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.events import Events
 from nulog_stream.kafka.feed import follow
 from nulog_stream.records import Event, new_event
 from nulog_stream.settings import ModelSettings
@@ -88,10 +89,11 @@ def _in_process() -> Iterator[list[Event]]:
     lines = enumerate(demo_lines(), 1)
     seen: list[str] = []
     while True:
-        events = [new_event(f"demo:{at}", line) for at, line in islice(lines, _BATCH_LINES)]
-        pipeline.enrich(parser, events)
-        yield events
-        seen += [event["message"] for event in events]
+        events = Events()
+        for at, line in islice(lines, _BATCH_LINES):
+            events.add(new_event(f"demo:{at}", line), line, "")
+        yield list(map(orjson.loads, pipeline.enrich(parser, events)[0]))
+        seen += events.messages
         if len(seen) == _LINES_PER_MODEL:
             with terminal.progress("Retraining") as update:
                 parser.fit(seen, update)

@@ -16,6 +16,7 @@ from nulog_model.sample import Sample
 from nulog_model.shape import Folded
 from nulog_stream import pipeline, terminal
 from nulog_stream.errors import UserError
+from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.events import EventReader, Events, Refuse
 from nulog_stream.inputs.files import STDIN, Chunk, display_name, read_chunks
 from nulog_stream.inputs.levels import LEVELS
@@ -118,21 +119,27 @@ def learn(
     refuse = files.refuse if report else lambda *_: None
     unwrapper = Unwrapper(settings, parser.bundle.layouts)
     for batch in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
-        sample.add(batch.sources, Folded([event["message"] for event in batch.events]).shapes)
+        sample.add(batch.sources, Folded(batch.messages).shapes)
     with terminal.progress("Learning") as update:
         pipeline.learn(parser, settings, sample.lines(), update)
+
+
+def json_records(
+    parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
+) -> Iterator[list[bytes]]:
+    chunks = files.chunks("Parsing", files.refuse, shown=shown)
+    for batch in read_events(
+        files, chunks, Unwrapper(settings, parser.bundle.layouts), files.refuse
+    ):
+        if batch.messages:
+            yield pipeline.enrich(parser, batch)[0]
 
 
 def records(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
 ) -> Iterator[list[Event]]:
-    chunks = files.chunks("Parsing", files.refuse, shown=shown)
-    for batch in read_events(
-        files, chunks, Unwrapper(settings, parser.bundle.layouts), files.refuse
-    ):
-        if batch.events:
-            pipeline.enrich(parser, batch.events)
-            yield batch.events
+    for batch in json_records(parser, files, settings, shown=shown):
+        yield [exact_json.reload(record) for record in batch]
 
 
 def values_to_send(files: LogFiles) -> Iterator[tuple[str, list[bytes]]]:

@@ -1,23 +1,23 @@
 """Events to finished records. Files and Kafka both go through here."""
 
-import gc
+import re
 from collections.abc import Callable, Sequence
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING
 
 import orjson
 
-from nulog_stream.inputs import exact_json
-from nulog_stream.inputs.traces import trace_template
+from nulog_model.shape import BETWEEN_VALUES
+from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.records import Event
 from nulog_stream.settings import InputSettings, ModelSettings
 
 if TYPE_CHECKING:
-    from nulog_model.parser import ParsedBatch, Parser
+    from nulog_model.batch import ParsedBatch, Verdict
+    from nulog_model.parser import Parser
 
-# A batch makes thousands of objects and no cycles. At Python's default of 700, the collector would
-# keep walking all of PyTorch's objects for nothing.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_CONTROL = re.compile(rb"[\x00-\x09\x0b-\x1f]")
+_CONTROL_BYTES = bytes(byte for byte in range(32) if byte != ord("\n"))
 
 
 def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) -> "Parser":
@@ -31,7 +31,6 @@ def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) ->
         bundle = Parser.load(source, settings.device).bundle
     else:
         bundle = Bundle.base(device) if source is None else Bundle.from_bytes(source, device)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     parser = Parser(bundle=bundle, memo_bytes=settings.memo_megabytes << 20)
     return parser.pin(settings.pinned_templates) if settings.pinned_templates else parser
 
@@ -48,35 +47,43 @@ def learn(
     return unwrapper
 
 
-def enrich(parser: "Parser", events: Sequence[Event]) -> "ParsedBatch":
-    """Turn each event into its record, in place. The model sees a line of a trace as empty."""
-    traces = {
-        at: ruled
-        for at, event in enumerate(events)
-        if "continues" in event and (ruled := trace_template(event["message"]))
-    }
-    messages = [event["message"] for event in events]
-    for at in traces:
-        messages[at] = ""
-    parsed = parser.parse_batch(messages)
-    for at, (template, params) in traces.items():
-        parsed.templates[at], parsed.params[at] = template, params
-    version = parser.version
-    for event, template, params, scores in zip(events, *parsed[:3], strict=True):
-        event["template"] = template.text
-        event["template_id"] = template.id
-        event["params"] = params
-        event["param_names"] = template.param_names
-        event["model"] = version
-        event["novelty"] = scores.novelty
-        if scores.anomaly is not None:
-            event["anomaly"] = scores.anomaly
-    return parsed
+def enrich(parser: "Parser", events: Events) -> tuple[list[bytes], "ParsedBatch"]:
+    """Each event's record, as JSON.
+
+    A record is joined from four pieces: what the input gave, what the verdict gives before the
+    parameters, the parameters, and what it gives after. Only the first and third are made anew.
+    """
+    parsed = parser.parse_batch(events.messages)
+    for at, (template, params) in events.trace_lines.items():
+        parsed.overrule(at, template, params)
+    pieces = list(map(attrgetter("rendered"), parsed.verdicts))
+    if not all(pieces):
+        pieces = [one.rendered or _render(one, parser.version) for one in parsed.verdicts]
+    before, after = map(itemgetter(0), pieces), map(itemgetter(1), pieces)
+    records = zip(events.openings, before, _params_as_json(parsed), after, strict=True)
+    return list(map(b"".join, records)), parsed
 
 
-def encode(records: Sequence[Event]) -> list[bytes]:
-    try:
-        return list(map(orjson.dumps, records))
-    except TypeError:
-        # One of them holds a number that only its digits can carry.
-        return list(map(exact_json.dumps, records))
+def _render(verdict: "Verdict", version: str) -> tuple[bytes, bytes]:
+    template, (novelty, anomaly) = verdict.template, verdict.scores
+    before = {"template": template.text, "template_id": template.id}
+    after = {"param_names": template.param_names, "model": version, "novelty": novelty}
+    if anomaly is not None:
+        after["anomaly"] = anomaly
+    quote = b'"' * bool(template.param_names)
+    verdict.rendered = pieces = (
+        b',%b,"params":[%b' % (orjson.dumps(before)[1:-1], quote),
+        b"%b],%b" % (quote, orjson.dumps(after)[1:]),
+    )
+    return pieces
+
+
+def _params_as_json(parsed: "ParsedBatch") -> list[bytes]:
+    """Each line's array of parameters, less its brackets and outermost quotes."""
+    text = parsed.joined_params().replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    if any(byte in text for byte in _CONTROL_BYTES):
+        text = _CONTROL.sub(lambda found: b"\\u%04x" % ord(found[0]), text)
+    lines = text.replace(BETWEEN_VALUES, b'","').split(b"\n")[:-1]
+    for at, params in parsed.given.items():
+        lines[at] = orjson.dumps(params)[2:-2]
+    return lines

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-# A record in the making. The input fills it, and the pipeline puts in the template's keys.
+# A record, or as much of it as the input fills.
 Event = dict[str, Any]
 
 TOPIC_FORMAT = 1
@@ -36,19 +36,17 @@ def dead_letter(event_id: str, reason: str, value: bytes | None) -> bytes:
     )
 
 
-def new_event(event_id: str, message: str, service: str | None = None) -> Event:
+def new_event(event_id: str, message: str) -> Event:
     return {
         "id": event_id,
         "timestamp": None,
         "level": None,
-        "service": service,
-        "message": message,
-        # Present from the start, so that the dictionary never has to grow.
-        "template": None,
-        "template_id": None,
-        "params": None,
-        "param_names": None,
+        "service": None,
         "fields": {},
-        "model": None,
-        "novelty": None,
+        "message": message,
     }
+
+
+def as_format(value: str | None) -> bytes:
+    """The value as JSON, fit to stand in a `%` format."""
+    return orjson.dumps(value).replace(b"%", b"%%")

@@ -1,6 +1,7 @@
 """`nulog run`: the worker, the retraining loop and the probes, until a signal stops them."""
 
 import asyncio
+import sys
 
 from nulog_stream import logs
 from nulog_stream.health import Health, serve
@@ -12,8 +13,13 @@ from nulog_stream.settings import Settings
 from nulog_stream.tasks import first_to_end, stop_signal
 from nulog_stream.worker import Worker
 
+# A batch gives up the interpreter dozens of times. While a model loads beside it, it would wait
+# Python's default of 5 ms to get it back each time.
+_SWITCH_SECONDS = 0.0005
+
 
 def run(settings: Settings, *, train_only: bool) -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     ensure_topics(settings)
     health = Health()
     with serve(health, settings.http), serve_models(settings) as serving:

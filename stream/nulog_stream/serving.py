@@ -1,16 +1,19 @@
 """Keep the current model version loaded, and follow the model topic for the next."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from nulog_model import ModelError
+from nulog_model import ModelError, Parser
 from nulog_stream import logs, metrics
 from nulog_stream.errors import UserError
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.kafka.model_topic import Chain, open_models
 from nulog_stream.pipeline import load_parser
 from nulog_stream.settings import Settings
+
+_WARMED_SHAPES, _WARMED_TOGETHER, _WARMING_SECONDS = 20_000, 64, 5
 
 
 class Serving:
@@ -20,7 +23,7 @@ class Serving:
         self._settings = settings
         self.published_at: float | None = None
         try:
-            self._load(chain)
+            self._adopt(load_parser(settings.model, chain.data), chain)
         except ModelError as error:
             if chain.data is None:
                 raise
@@ -28,12 +31,13 @@ class Serving:
 
     def swap(self, chain: Chain) -> None:
         try:
-            self._load(chain)
+            parser = load_parser(self._settings.model, chain.data)
+            _warm_up(parser, self.current[0].shapes_in_use(_WARMED_SHAPES))
+            self._adopt(parser, chain)
         except (ModelError, RuntimeError) as error:
             logs.warn("cannot load the new model: the current one serves on", cause=error)
 
-    def _load(self, chain: Chain) -> None:
-        parser = load_parser(self._settings.model, chain.data)
+    def _adopt(self, parser: Parser, chain: Chain) -> None:
         version, templates = parser.version, len(parser.catalog.active)
         self.current = parser, Unwrapper(self._settings.input, parser.bundle.layouts)
         self.version, self.pinned = version, chain.pinned
@@ -41,6 +45,17 @@ class Serving:
         metrics.MODEL.info({"version": version})
         metrics.TEMPLATES.set(templates)
         logs.info("serving a model", model=version, templates=templates)
+
+
+def _warm_up(parser: Parser, shapes: Sequence[bytes]) -> None:
+    """With an empty memo, the first batches after a swap would each take many times as long."""
+    deadline = time.monotonic() + _WARMING_SECONDS
+    for at in range(0, len(shapes), _WARMED_TOGETHER):
+        if (started := time.monotonic()) > deadline:
+            break
+        parser.remember(shapes[at : at + _WARMED_TOGETHER])
+        # At least half of the interpreter's time stays with the lines.
+        time.sleep(time.monotonic() - started)
 
 
 @contextmanager

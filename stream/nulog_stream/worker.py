@@ -4,18 +4,18 @@ import asyncio
 import time
 from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-from nulog_stream import logs, metrics, pipeline
+from nulog_stream import logs, metrics
+from nulog_stream.conversion import convert
 from nulog_stream.errors import UserError
 from nulog_stream.health import Health
-from nulog_stream.inputs.values import Values
-from nulog_stream.kafka.count_topic import CountWriter, Lines
+from nulog_stream.kafka.count_topic import CountWriter
 from nulog_stream.kafka.reader import Batch, Reached, Reader
 from nulog_stream.kafka.sample_topic import sample_messages
 from nulog_stream.kafka.writer import Message, Outgoing, Writer
+from nulog_stream.quotas import Quotas
 from nulog_stream.records import dead_letter
 from nulog_stream.sampler import Sampler
 from nulog_stream.serving import Serving
@@ -33,6 +33,7 @@ class Worker:
         self._reader = Reader(settings, before_revoke=self._drain)
         self._writer = Writer(settings.kafka)
         self._counts = CountWriter(settings, self._reader.partition_counts)
+        self._quotas = Quotas(settings.batch.max_messages)
         self._sampler = Sampler(settings.retrain.interval_seconds)
         # Heartbeats share the event loop, so the model runs beside it.
         self._model_thread = ThreadPoolExecutor(1)
@@ -55,7 +56,7 @@ class Worker:
             self._health.ready = True
             logs.info("reading", topic=self._settings.topics.input)
             while not stop.is_set():
-                batch = await self._reader.next_batch()
+                batch = await self._reader.next_batch(self._quotas.current())
                 ends = await self._reader.ends_reached()
                 if batch:
                     self._delivery = asyncio.create_task(self._deliver(batch, ends))
@@ -67,10 +68,18 @@ class Worker:
         """The one place that orders writes and commits: no offset passes an unwritten record."""
         started = time.monotonic()
         metrics.BATCH_AGE.set_function(lambda: time.monotonic() - started)
-        loop = asyncio.get_running_loop()
+        parser, unwrapper = self._serving.current
         with self._health.busy():
-            converting = loop.run_in_executor(self._model_thread, self._convert, batch)
-            records, dead, lines = await converting
+            parts, dead = await asyncio.get_running_loop().run_in_executor(
+                self._model_thread, convert, batch, parser, unwrapper, self._sampler
+            )
+        work = {place: (len(batch[place]), part.new_shapes) for place, part in parts.items()}
+        self._quotas.note(work, time.monotonic() - started)
+        records: Outgoing = {}
+        for place, part in parts.items():
+            records.setdefault((self._settings.topics.output, place.partition), []).extend(
+                part.records
+            )
         made = sum(map(len, records.values())) + len(dead)
 
         def bury(message: Message, limit: int) -> None:
@@ -84,25 +93,11 @@ class Worker:
         await self._writer.write(letters)
         await self._reader.commit(batch)
         # After the commit, so that what a crash repeats has not been counted yet.
-        self._counts.add(batch, lines)
+        for place, part in parts.items():
+            self._counts.add(place, batch[place], part.columns, parser.bundle)
         self._counts.reach(ends)
         messages = sum(map(len, batch.values()))
         metrics.count_batch(messages, made - len(dead), len(dead), time.monotonic() - started)
-
-    def _convert(self, batch: Batch) -> tuple[Outgoing, list[bytes], Lines]:
-        """Records by output partition, dead letters, and what to count. One version serves all."""
-        parser, unwrapper = self._serving.current
-        values = Values(chain.from_iterable(batch.values()), unwrapper)
-        parsed = pipeline.enrich(parser, values.events)
-        self._sampler.offer(values.sources, parsed.shapes, parsed.new)
-        metrics.NEW_LINES.inc(parsed.new)
-        metrics.MODEL_LINES.inc(parsed.decided)
-        by_partition: dict[int, list[Message]] = {partition.partition: [] for partition in batch}
-        for origin, record in zip(values.origins, pipeline.encode(values.events), strict=True):
-            by_partition[origin.partition].append((origin.key, record, origin.headers))
-        output = self._settings.topics.output
-        outgoing = {(output, number): records for number, records in by_partition.items()}
-        return outgoing, values.dead, Lines(values.events, values.origins, parser.bundle)
 
     async def _feed_sample(self) -> None:
         """With a writer of its own, so that trouble with the sample never holds up a record."""

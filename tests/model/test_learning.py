@@ -1,4 +1,5 @@
 from itertools import islice
+from math import exp
 from random import Random
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import rebuilt, squeeze
-from nulog_model import Parser, judge, learning
+from nulog_model import Parser, learning
 from nulog_stream.demo_logs import demo_lines
 from strategies import lines
 
@@ -92,18 +93,17 @@ def test_masked_prediction_learns_which_word_never_varies():
     seen = [f"cache {name} attached to shard0 in 5 ms" for name in WORDS] * 8
     network = Parser("cpu").fit(seen).bundle.judge
     words = [f" {word}" for word in "cache audit attached to shard0 in \udcff ms".split()]
-    with pytest.MonkeyPatch.context() as wide:
-        wide.setattr(judge, "PREDICTION_WEIGHT", judge.CERTAIN)
-        (opinion,) = network.opinions([words])
-    assert opinion.predicted[4] > 0.8
-    assert opinion.predicted[1] < 0.3
-    assert opinion.scores()[4] < opinion.logits[4]
+    constant, varying = network.surprises([(words, 4), (words, 1)])
+    assert exp(-constant) > 0.8
+    assert exp(-varying) < 0.3
+    (scores,) = network.scores([words], [[1.0] * len(words)])
+    assert scores[4] < 0 < scores[1]
 
 
 def test_finetuning_leaves_the_parameter_head_as_it_was(base, trained):
     words = [f" {word}" for word in "nobody has seen this line on host7".split()]
-    (before,), (after,) = (parser.bundle.judge.opinions([words]) for parser in (base, trained))
-    assert after.logits == before.logits
+    (before,), (after,) = (parser.bundle.judge.logits([words]) for parser in (base, trained))
+    assert after == before
 
 
 def test_the_order_of_the_lines_changes_nothing(learned):
@@ -115,7 +115,7 @@ def test_a_retrain_on_like_traffic_keeps_every_id_and_forgets_nothing(trained):
     later = list(islice(demo_lines(5), 2000))
     retrained = Parser(bundle=trained.bundle).fit(line for line in later if "login" not in line)
     assert retrained.version != trained.version
-    assert retrained.parse_batch(later)[:2] == trained.parse_batch(later)[:2]
+    assert retrained.parse_batch(later).templates == trained.parse_batch(later).templates
     assert retrained.parse_batch(later).new == 0
 
 

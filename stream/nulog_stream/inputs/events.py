@@ -1,16 +1,23 @@
 """Lines to events: the one sequence of steps that files and Kafka values share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
 from math import inf
+from typing import Any
 
-from nulog_stream.inputs.joining import Joiner, Open, finish
+import orjson
+
+from nulog_model.template import Template
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.joining import Joiner, Open, Plain, finish
 from nulog_stream.inputs.layer import RefusedError
 from nulog_stream.inputs.pieces import Numbered, Pieces
-from nulog_stream.inputs.times import Calendar
+from nulog_stream.inputs.times import Calendar, from_milliseconds
 from nulog_stream.inputs.traces import trace_template
-from nulog_stream.inputs.unwrapping import Line, Unwrapper
-from nulog_stream.records import Event, new_event
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.records import Event, as_format
 
 # Given a line's id, the reason, and the line.
 Refuse = Callable[[str, str, str], None]
@@ -18,52 +25,89 @@ Refuse = Callable[[str, str, str], None]
 
 @dataclass
 class Events:
-    events: list[Event] = field(default_factory=list)
-    # For each event, the text that a sample would hold. Empty where there is nothing to learn.
+    """A batch of events as columns, so that most lines need no Python of their own."""
+
+    # Each record's JSON as far as the input fills it, not yet closed.
+    openings: list[bytes] = field(default_factory=list)
+    # What the model reads, and the text that a sample would hold.
+    messages: list[str] = field(default_factory=list)
     sources: list[str] = field(default_factory=list)
+    services: list[str | None] = field(default_factory=list)
+    levels: list[Any] = field(default_factory=list)
+    # The lines of stack traces, by place. Rules parse them, and the model sees them as empty.
+    trace_lines: dict[int, tuple[Template, list[str]]] = field(default_factory=dict)
 
-    def add(
-        self, event_id: str, line: Line, rest: list[str], calendar: Calendar, service: str
-    ) -> None:
-        event, source = finish(event_id, line, rest, calendar)
+    def add(self, event: Event, source: str, service: str) -> None:
+        """`service` is for an event that names none."""
         event["service"] = event["service"] or service or None
-        self.events.append(event)
-        self.sources.append(
-            "" if "continues" in event and trace_template(event["message"]) else source
-        )
+        message = event["message"]
+        if "continues" in event and (ruled := trace_template(message)):
+            self.trace_lines[len(self.messages)] = ruled
+            message = source = ""
+        self.openings.append(exact_json.dumps(event)[:-1])
+        self.messages.append(message)
+        self.sources.append(source)
+        self.services.append(event["service"])
+        self.levels.append(event["level"])
 
-    def add_bare(self, event_id: str, message: str, service: str) -> None:
-        self.events.append(new_event(event_id, message, service or None))
-        self.sources.append(message)
+    def add_plain(
+        self, form: bytes, values: Sequence[Iterable[Any]], messages: Sequence[str], service: str
+    ) -> None:
+        """Lines that are only a message. `form`, filled with `values`, gives their id and times."""
+        rest = b',"level":null,"service":%b,"fields":{},"message":%%b' % as_format(service or None)
+        rows = zip(*values, map(orjson.dumps, messages), strict=True)
+        self.openings += map((form + rest).__mod__, rows)
+        self.messages += messages
+        self.sources += messages
+        self.services += [service or None] * len(messages)
+        self.levels += [None] * len(messages)
+
+
+def runs(flags: Sequence[bool]) -> Iterator[tuple[bool, int, int]]:
+    """Each stretch of equal flags: the flag, its start and its end."""
+    start = 0
+    for flag, run in groupby(flags):
+        yield flag, start, (start := start + len(list(run)))
 
 
 class EventReader:
     """Reads one file, or one Kafka value. An event's id is `prefix` and its first line's number."""
 
     def __init__(
-        self, unwrapper: Unwrapper, prefix: str, calendar: Calendar, refuse: Refuse
+        self,
+        unwrapper: Unwrapper,
+        prefix: str,
+        calendar: Calendar,
+        refuse: Refuse,
+        received: int | None = None,
     ) -> None:
         self._unwrapper = unwrapper
         self._prefix = prefix
         self._calendar = calendar
         self._refuse = refuse
+        self._received = received
+        times = b'"timestamp":null' if received is None else received_json(received)
+        self._form = b'{"id":%b%%d",%b' % (as_format(prefix)[:-1], times)
         self._pieces = Pieces()
         self._joiner = Joiner()
 
     def read(self, first: int, lines: Sequence[str], into: Events) -> None:
         """The last events are held back, since the next lines may belong to them."""
-        if self._unwrapper.is_bare:
-            prefix, service = self._prefix, self._unwrapper.settings.service or None
-            events = [
-                new_event(f"{prefix}{at}", line, service)
-                for at, line in enumerate(lines, first)
-                if line.strip()
-            ]
-            into.events += events
-            into.sources += [event["message"] for event in events]
-            return
-        for number, line in enumerate(lines, first):
-            self._join(self._pieces.add(number, line))
+        is_bare = self._unwrapper.is_bare
+        for is_plain, start, end in runs(self._unwrapper.are_plain(lines)):
+            if is_bare:
+                self._finish([Plain(first + start, lines[start:end])] * is_plain, into)
+                continue
+            for at in range(start, end):
+                in_document = self._pieces.in_document
+                if (
+                    is_plain
+                    and not in_document
+                    and not self._joiner.would_join(first + at, lines[at])
+                ):
+                    self._joiner.add_plain(self._prefix, first + at, lines[at:end])
+                    break
+                self._join(self._pieces.add(first + at, lines[at]))
         self._finish(self._joiner.stale(first + len(lines)), into)
 
     def release(self, before: int, into: Events) -> None:
@@ -83,8 +127,25 @@ class EventReader:
             except RefusedError as error:
                 self._refuse(event_id, str(error), text)
 
-    def _finish(self, closed: Iterable[Open], into: Events) -> None:
-        for event in closed:
-            into.add(
-                event.id, event.line, event.rest, self._calendar, self._unwrapper.settings.service
-            )
+    def _finish(self, closed: Iterable[Open | Plain], into: Events) -> None:
+        service = self._unwrapper.settings.service
+        for one in closed:
+            if isinstance(one, Plain):
+                numbers = range(one.first, one.first + len(one.lines))
+                into.add_plain(self._form, [numbers], one.lines, service)
+            else:
+                event, source = finish(one.id, one.line, one.rest, self._calendar)
+                into.add(with_received(event, self._received), source, service)
+
+
+def with_received(event: Event, received: int | None) -> Event:
+    if received is not None:
+        event["received"] = received
+        event["timestamp"] = event["timestamp"] or from_milliseconds(received)
+    return event
+
+
+@lru_cache(maxsize=1024)
+def received_json(received: int) -> bytes:
+    """The two keys of a line from Kafka that has no time of its own."""
+    return b'"received":%d,"timestamp":"%b"' % (received, from_milliseconds(received).encode())

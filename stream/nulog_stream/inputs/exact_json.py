@@ -11,19 +11,29 @@ from nulog_stream.inputs.layer import RefusedError
 
 MAX_DEPTH = 200
 # orjson would round such a number to a float, without a word.
-_LONG_NUMBER = re.compile(r"[:,\[]\s*+-?(?:[\d.]{17}|[\d.]++[eE]-\d{3})")
+_LONG_NUMBER = re.compile(rb"[:,\[]\s*+-?(?:[\d.]{17}|[\d.]++[eE]-\d{3})")
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
 
 
 def loads(text: str) -> Any:
     """None for text that is not JSON. Raises `RefusedError` past `MAX_DEPTH`."""
-    try:
-        value = _tolerant(text) if _LONG_NUMBER.search(text) else orjson.loads(text)
-    except orjson.JSONDecodeError:
-        value = _tolerant(text)
+    value = reload(text)
     if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
         _check_depth(value)
     return value
+
+
+def reload(text: str | bytes) -> Any:
+    """The same with no limit of ours, for what we wrote ourselves."""
+    encoded = text.encode() if isinstance(text, str) else text
+    try:
+        value = orjson.loads(encoded)
+        # Most writers are as terse as orjson, and then this shows quickly that nothing was lost.
+        if orjson.dumps(value) == encoded or not _LONG_NUMBER.search(encoded):
+            return value
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        pass
+    return _tolerant(encoded.decode())
 
 
 def dumps(value: object) -> bytes:
@@ -36,11 +46,10 @@ def _as_written(number: Decimal) -> orjson.Fragment:
 
 def _tolerant(text: str) -> Any:
     """Also takes what loggers write and JSON forbids: NaN, raw tabs, half a surrogate pair."""
-    escaped = _ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
+    if "\\u" in text:
+        text = _ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
     try:
-        return json.loads(
-            escaped, strict=False, parse_int=_integer, parse_float=_float, parse_constant=str
-        )
+        return _DECODER.decode(text)
     except (ValueError, ArithmeticError):
         return None
     except RecursionError:
@@ -53,6 +62,11 @@ def _integer(text: str) -> int | Decimal:
 
 def _float(text: str) -> float | Decimal:
     return float(text) if repr(float(text)) == text else Decimal(text)
+
+
+_DECODER = json.JSONDecoder(
+    strict=False, parse_int=_integer, parse_float=_float, parse_constant=str
+)
 
 
 def _check_depth(value: Any) -> None:

@@ -3,8 +3,9 @@
 import re
 
 from nulog_model.grammars import ACCESS_LOG
-from nulog_stream.inputs.layer import Layer, Role, header_layer
+from nulog_stream.inputs.layer import Layer, header_layer
 from nulog_stream.inputs.levels import LEVEL_PATTERN
+from nulog_stream.inputs.patterns import one_of
 from nulog_stream.inputs.times import ANY_TIME, TIME_PATTERNS
 
 LONGEST_HEADER = 1024
@@ -94,6 +95,9 @@ _SPECIFIC = [
     (re.compile(pattern, re.ASCII), name in _PROGRAMS)
     for name, pattern in (_CARRIERS | _PROGRAMS).items()
 ]
+_any_specific = re.compile(
+    f"(?={_MAY_HAVE_HEADER.pattern})(?:{one_of(pattern for pattern, _ in _SPECIFIC)})"
+).match
 _GENERAL = [re.compile(pattern, re.ASCII) for pattern in _LOGGING.values()]
 # Kafka's own layout puts the logger last.
 _LOGGER_LAST = re.compile(r" \(([a-z]+(?:\.[\w$]+)+)\)$")
@@ -101,11 +105,17 @@ _ESCAPED = re.compile(r"(?<! )#(01[12])(?!\d)")
 _REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
 
 
+def any_header() -> str:
+    """A pattern for every standard header but an access log's."""
+    patterns = [*(pattern for pattern, _ in _SPECIFIC), *_GENERAL]
+    return f"(?={_MAY_HAVE_HEADER.pattern})(?:{one_of(patterns)})"
+
+
 def specific_header(text: str) -> Layer | None:
     """A header that names its program or carrier beyond doubt."""
     if '] "' in text and (found := ACCESS_LOG.match(text)):
         return _access_log(found)
-    for pattern, is_header in _SPECIFIC if _MAY_HAVE_HEADER.match(text) else ():
+    for pattern, is_header in _SPECIFIC if _any_specific(text, 0, LONGEST_HEADER) else ():
         if found := pattern.match(text, 0, LONGEST_HEADER):
             return _specific_layer(found.groupdict(), text[found.end() :], is_header)
     return None
@@ -151,4 +161,4 @@ def _access_log(found: re.Match[str]) -> Layer:
         for name in "client user method path query status bytes referer user_agent time".split()
     }
     fields["protocol"] = protocol or None
-    return Layer(found.string, fields, {"time": Role(found["time"], "time")}, True, is_last=True)
+    return Layer(found.string, fields, {"time": (found["time"], "time")}, True, is_last=True)

@@ -2,13 +2,15 @@
 
 import re
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nulog_model.grammars import holds_sql
 from nulog_stream.inputs import traces
-from nulog_stream.inputs.layer import Layer
+from nulog_stream.inputs.roles import event_of
 from nulog_stream.inputs.times import Calendar
-from nulog_stream.inputs.unwrapping import Line, event_of
+from nulog_stream.inputs.unwrapping import Line
 from nulog_stream.records import Event
 
 # Past this an event is closed, and its further lines make one that continues it.
@@ -44,7 +46,9 @@ class Open:
             self.in_traceback and message[:1].isspace()
         )
 
-    def is_continued_by(self, line: Line) -> bool:
+    def would_take(self, number: int, line: Line) -> bool:
+        if number - self.last_line > _PATIENCE or self.size >= MAX_DETAIL:
+            return False
         message, header = line.message, line.header
         if any(layer.continues for layer in line.layers):
             return True
@@ -67,11 +71,18 @@ class Open:
         return has_begun and self.line.header is not None and not _STARTS_WITH_TIME.match(message)
 
 
+class Plain(NamedTuple):
+    """Consecutive lines that are each a whole event, and the number of the first."""
+
+    first: int
+    lines: Sequence[str]
+
+
 class Joiner:
     """Lines go in by `add`. Events come out in the order of their first lines."""
 
     def __init__(self) -> None:
-        self._queue: deque[Open] = deque()
+        self._queue: deque[Open | Plain] = deque()
         self._open: dict[object, Open] = {}
         self._last: Open | None = None
 
@@ -79,8 +90,7 @@ class Joiner:
         source = _source(line)
         # A line with no header of its own follows whatever was written last.
         event = self._open.get(source) if line.layers else self._last
-        recent = event and number - event.last_line <= _PATIENCE and event.size < MAX_DETAIL
-        if event and recent and event.is_continued_by(line):
+        if event and event.would_take(number, line):
             event.take(line.message, number)
         elif line.layers or line.message.strip():
             event = self._open[source] = Open(event_id, line, source, number)
@@ -88,11 +98,24 @@ class Joiner:
             self._queue.append(event)
         self._last = event
 
-    def closed(self, before: float) -> list[Open]:
+    def would_join(self, number: int, plain: str) -> bool:
+        return self._last is not None and self._last.would_take(number, Line(plain, [], plain))
+
+    def add_plain(self, prefix: str, first: int, lines: Sequence[str]) -> None:
+        """Plain lines of which the first joins nothing. Only the last can get more lines."""
+        if len(lines) > 1:
+            self._queue.append(Plain(first, lines[:-1]))
+        number, line = first + len(lines) - 1, Line(lines[-1], [], lines[-1])
+        self._last = self._open[()] = Open(f"{prefix}{number}", line, (), number)
+        self._queue.append(self._last)
+
+    def closed(self, before: float) -> list[Open | Plain]:
         """The events that can get no more lines, and those whose last line came before `before`."""
         done = []
         while self._queue:
-            event = self._queue[0]
+            if isinstance(event := self._queue[0], Plain):
+                done.append(self._queue.popleft())
+                continue
             is_open = self._open.get(event.source) is event
             if is_open and event.last_line >= before and event.size < MAX_DETAIL:
                 break
@@ -103,7 +126,7 @@ class Joiner:
             done.append(self._queue.popleft())
         return done
 
-    def stale(self, number: int) -> list[Open]:
+    def stale(self, number: int) -> list[Open | Plain]:
         return self.closed(number - _PATIENCE)
 
 
@@ -114,13 +137,8 @@ def _source(line: Line) -> object:
         for layer in line.layers
         if not layer.is_header
         for key, value in layer.fields.items()
-        if key not in _DIFFER_BY_LINE and (key, value) != _time_field(layer)
+        if key not in _DIFFER_BY_LINE and (value, key) != layer.roles.get("time")
     )
-
-
-def _time_field(layer: Layer) -> tuple[object, object] | None:
-    role = layer.roles.get("time")
-    return role and (role.key, role.value)
 
 
 def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tuple[Event, str]:
@@ -135,11 +153,11 @@ def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tu
         message, source, rest = message + more, source + more, rest[statement:]
     line.message = message
     event = event_of(event_id, line, calendar)
-    if detail := "\n".join(rest).lstrip("\n").rstrip():
+    if rest and (detail := "\n".join(rest).lstrip("\n").rstrip()):
         event["detail"] = detail
     fields = event["fields"]
-    if not rest and (keys := fields.keys() & _TRACE_FIELDS):
-        rest = str(fields[min(keys)]).split("\n")
+    if not rest and not _TRACE_FIELDS.isdisjoint(fields):
+        rest = str(fields[min(fields.keys() & _TRACE_FIELDS)]).split("\n")
     if rest and (exception := traces.exception_of([message, *rest])):
         event["exception"] = exception
     # A whole traceback with no message before it is an event of its own.
@@ -161,7 +179,10 @@ def _is_indented(line: Line, *, leniently: bool = False) -> bool:
 
 
 def _continues(line: Line) -> bool:
-    if not line.message.strip() or (line.layers and line.layers[-1].is_whole_event):
-        return False
-    is_part = _is_indented(line) or traces.is_trace_line(line.message)
-    return is_part or any(layer.continues for layer in line.layers)
+    message = line.message
+    is_part = (message[:1].isspace() and _is_indented(line)) or traces.is_trace_line(message)
+    for layer in line.layers:
+        is_part = is_part or layer.continues
+    return (
+        is_part and bool(message.strip()) and not (line.layers and line.layers[-1].is_whole_event)
+    )

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from nulog_stream.inputs.levels import LEVEL_PATTERN
 
@@ -10,6 +10,9 @@ from nulog_stream.inputs.levels import LEVEL_PATTERN
 _FULL_HEADER = re.compile(
     rf"(?=.{{0,24}}\d:\d\d:\d\d)(?:[IWEF]\d{{4}} |.{{8,80}}?\b(?:{LEVEL_PATTERN}|stdout|stderr)\b)"
 )
+
+# A value, and the key to drop from `fields` if the record takes it. That is None for a nested one.
+Role = tuple[Any, str | None]
 
 
 class RefusedError(Exception):
@@ -21,9 +24,9 @@ class Layer:
     # What it wraps: text, or an object that is a layer in turn.
     inner: str | dict[str, Any]
     # All else that it carried.
-    fields: dict[str, Any]
-    # By role (time, level, service, host, logger, trace_id): the value, and its key in `fields`.
-    roles: dict[str, "Role"] = field(default_factory=dict)
+    fields: dict[Any, Any]
+    # By role (time, level, service, host, logger, trace_id).
+    roles: dict[str, Role] = field(default_factory=dict)
     # A program writes its own header once for each event. A carrier wraps every line.
     is_header: bool = False
     # Nothing in `inner` is a further layer.
@@ -41,17 +44,17 @@ class Layer:
         return not self.is_header and (self.is_last or has_own_level)
 
 
-class Role(NamedTuple):
-    value: Any
-    # The key to drop from `fields` if the record takes this value. None for a nested one.
-    key: str | None
-
-
-ROLES = ("time", "level", "service", "host", "logger", "trace_id")
+ROLES = frozenset(["time", "level", "service", "host", "logger", "trace_id"])
 
 
 def header_layer(parts: dict[str, str | None], inner: str, *, is_header: bool = True) -> Layer:
     """From a pattern's groups. `pid__2` is another place for `pid`, and `-` means absent."""
-    fields = {name.partition("__")[0]: part for name, part in parts.items() if part and part != "-"}
-    roles = {name: Role(fields[name], name) for name in ROLES if name in fields}
+    fields: dict[str, Any] = {}
+    roles: dict[str, Role] = {}
+    for name, part in parts.items():
+        if part and part != "-":
+            name = name.partition("__")[0] if "__" in name else name
+            fields[name] = part
+            if name in ROLES:
+                roles[name] = part, name
     return Layer(inner, fields, roles, is_header)

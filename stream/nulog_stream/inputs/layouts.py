@@ -53,10 +53,10 @@ class Layouts:
     def __init__(self, layouts: Iterable[Layout] = ()) -> None:
         self.layouts = tuple(layouts)
         longest_first = sorted(self.layouts, key=len, reverse=True)
-        self._patterns = [(layout, _compile(layout)) for layout in longest_first]
+        self.patterns = {_compile(layout): layout for layout in longest_first}
 
     def header(self, text: str) -> Layer | None:
-        for layout, columns in self._patterns:
+        for columns, layout in self.patterns.items():
             if found := columns.match(text, 0, LONGEST_HEADER):
                 return _layer(layout, found)
         return None
@@ -74,16 +74,19 @@ class Layouts:
 
 def _layer(layout: Layout, found: re.Match[str]) -> Layer:
     """As far as a standard header reaches, its names for the columns are the better ones."""
-    text = found.string
-    groups = (group for group in range(1, found.re.groups + 1) if found[group] is not None)
+    text, end = found.string, found.end()
     known = general_header(text)
     reach = len(text) - len(known.inner) if known and "level" in known.fields else 0
-    reach = reach if reach <= found.end() else 0
-    parts = dict(known.fields) if known and reach else {}
-    for name, group in zip(_names(layout), groups, strict=True):
-        if found.start(group) >= reach:
-            parts.setdefault(name, found[group])
-    return header_layer(parts, text[found.end() :])
+    if known and 0 < reach <= end:
+        parts = known.fields
+        taken = (group for group, value in enumerate(found.groups(), 1) if value is not None)
+        for name, group in zip(_names(layout), taken, strict=True):
+            if found.start(group) >= reach:
+                parts.setdefault(name, found[group])
+    else:
+        values = [value for value in found.groups() if value is not None]
+        parts = dict(zip(_names(layout), values, strict=True))
+    return header_layer(parts, text[end:])
 
 
 def _compile(layout: Layout) -> re.Pattern[str]:

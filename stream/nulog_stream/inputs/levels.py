@@ -1,5 +1,7 @@
 """Every program's words for severity, as our six."""
 
+from functools import lru_cache
+
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
 _WORDS = {
     "TRACE": "trace trc verbose finest finer v t",
@@ -18,6 +20,7 @@ LEVEL_PATTERN = (
 )
 
 
+@lru_cache(maxsize=256, typed=True)
 def normalise(level: object) -> str | None:
     """A word, a syslog severity (0 to 7), or pino's and Bunyan's number (10 to 60)."""
     text = str(level).strip().lower()

@@ -2,7 +2,7 @@
 
 import re
 
-from nulog_stream.inputs.layer import Layer, Role
+from nulog_stream.inputs.layer import Layer
 
 _FIELD = re.compile(r"<([A-Za-z_]\w*)>")
 _PIECE = re.compile(rf"{_FIELD.pattern}|\\.| +|\[(?=<)|.", re.DOTALL)
@@ -38,10 +38,10 @@ class LineFormat:
         fields = {name: part for name, part in found.groupdict().items() if part is not None}
         layer = Layer(fields.pop("Content", ""), fields, is_header=True, is_last=True)
         layer.roles = {
-            role: Role(fields[key], key) for role, key in self._roles.items() if key in fields
+            role: (fields[key], key) for role, key in self._roles.items() if key in fields
         }
         if time := " ".join(fields.get(name, "") for name in self._time_fields):
-            layer.roles["time"] = Role(time, None)
+            layer.roles["time"] = (time, None)
         return layer
 
 

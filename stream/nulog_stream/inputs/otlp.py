@@ -15,7 +15,7 @@ from nulog_stream.inputs.layer import Layer, RefusedError, Role
 from nulog_stream.inputs.levels import LEVELS
 
 # The tag of the request's one field.
-_FIRST_BYTE = b"\x0a"
+FIRST_BYTE = 0x0A
 # Each record gets a copy of its resource's attributes.
 MAX_GROWTH = 200
 _ID_KEYS = ("traceId", "spanId")
@@ -23,7 +23,7 @@ _ID_KEYS = ("traceId", "spanId")
 
 def from_protobuf(value: bytes) -> list[Layer]:
     """A layer for each record. None at all means that the value is something else."""
-    if not value.startswith(_FIRST_BYTE):
+    if not value or value[0] != FIRST_BYTE:
         return []
     try:
         return list(_layers(LogsData.FromString(value)))
@@ -32,7 +32,7 @@ def from_protobuf(value: bytes) -> list[Layer]:
 
 
 def from_json(data: dict[str, Any]) -> list[Layer]:
-    if not isinstance(data.get("resourceLogs", data.get("resource_logs")), list):
+    if type(data.get("resourceLogs", data.get("resource_logs"))) is not list:
         return []
     try:
         request = json_format.ParseDict(
@@ -95,14 +95,14 @@ def _layer(record: Any, resource: dict[str, Any], scope: dict[str, Any], logger:
         "logger": logger,
         "trace_id": record.trace_id.hex(),
     }
-    roles = {role: Role(value, None) for role, value in values.items() if value}
+    roles: dict[str, Role] = {role: (value, None) for role, value in values.items() if value}
     for role, key in (
         ("service", "service.name"),
         ("service", "k8s.container.name"),
         ("host", "host.name"),
     ):
         if isinstance(fields.get(key), str):
-            roles.setdefault(role, Role(fields[key], key))
+            roles.setdefault(role, (fields[key], key))
     body = _value(record.body)
     if record.body.HasField("bytes_value"):
         body = record.body.bytes_value.decode(errors="backslashreplace")

@@ -25,6 +25,10 @@ class Pieces:
         # By stream: the first piece's number and header, and the text so far.
         self._partial: dict[str, tuple[int, str, list[str]]] = {}
 
+    @property
+    def in_document(self) -> bool:
+        return bool(self._document)
+
     def add(self, number: int, line: str) -> list[Numbered]:
         if self._document or line == "{":
             return self._add_to_document(number, line)

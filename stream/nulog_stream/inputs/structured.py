@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -26,19 +27,25 @@ _PATHS = {
 }
 # Fluent Bit merges a program's keys with its own, which say nothing about the event.
 _SHIPPERS_KEYS = frozenset("kubernetes docker stream logtag _p @version".split())
+_SCALARS = frozenset([str, int, float, Decimal])
 _ESCAPED = re.compile(r"\\(.)")
 _UNESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
 
+# A path, and its key if an object with the plan's keys holds it at the top.
+_Place = tuple[str, str | None]
+
+
 class _Plan(NamedTuple):
-    """The paths worth trying in an object with certain keys."""
+    """The places worth trying in an object with certain keys."""
 
     message: list[str]
-    roles: list[tuple[str, list[str]]]
+    roles: list[tuple[str, list[_Place]]]
 
 
 class Structured:
     def __init__(self, settings: InputSettings) -> None:
+        self._service = settings.service
         self._by_service = settings.message_fields
         self._message = [settings.message_field, *_MESSAGE.split()]
         named = {"time": settings.time_field, "service": settings.service_field}
@@ -47,24 +54,26 @@ class Structured:
         }
         self._plan = lru_cache(maxsize=512)(self._make_plan)
 
-    def layer(self, data: dict[str, Any], service: str | None, text: str | None = None) -> Layer:
-        """`service` is that of the layers outside. `text` is the line, if `data` is its logfmt."""
-        plan = self._plan(tuple(data))
-        roles = {}
-        for role, paths in plan.roles:
-            for path in paths:
-                value = _get(data, path)
-                if value not in (None, "") and not isinstance(value, dict | list | bool):
-                    roles[role] = Role(value, path if path in data else None)
+    def layer(self, data: dict[str, Any], outside: list[Layer], text: str | None = None) -> Layer:
+        """`text` is the line, if `data` is its logfmt."""
+        paths, places_by_role = self._plan(tuple(data))
+        roles: dict[str, Role] = {}
+        for role, places in places_by_role:
+            for path, key in places:
+                value = data[key] if key else _get(data, path)
+                if value != "" and type(value) in _SCALARS:
+                    roles[role] = value, key
                     break
-        service = service or (str(roles["service"].value) if "service" in roles else "")
-        named = self._by_service.get(service)
-        for path in [named, *plan.message] if named else plan.message:
+        if self._by_service:
+            named_outside = (one.roles["service"][0] for one in outside if "service" in one.roles)
+            service = str(next(named_outside, self._service) or roles.get("service", [""])[0])
+            paths = [named, *paths] if (named := self._by_service.get(service)) else paths
+        for path in paths:
             inner = _get(data, path)
             # Filebeat's `log` describes the file, and an `event` object is metadata too.
             if isinstance(inner, str) or (isinstance(inner, dict) and path not in ("log", "event")):
                 return Layer(inner, _without(data, path), roles)
-        skipped = _SHIPPERS_KEYS.union(role.key for role in roles.values() if role.key)
+        skipped = _SHIPPERS_KEYS.union(key for _, key in roles.values() if key)
         if text is None:
             own = {key: data[key] for key in sorted(data) if key not in skipped}
             text = exact_json.dumps(own or data).decode()
@@ -76,18 +85,22 @@ class Structured:
         return Layer(text, dict(data), roles, is_last=True)
 
     def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
-        present = {*keys, *(key.partition(".")[0] for key in keys)} - {""}
-
         def possible(paths: Iterable[str]) -> list[str]:
-            return [path for path in paths if path.partition(".")[0] in present]
+            return [
+                path for path in paths if path and (path in keys or path.partition(".")[0] in keys)
+            ]
 
-        roles = [(role, found) for role, paths in self._paths.items() if (found := possible(paths))]
+        roles = [
+            (role, [(path, path if path in keys else None) for path in found])
+            for role, paths in self._paths.items()
+            if (found := possible(paths))
+        ]
         return _Plan(possible(self._message), roles)
 
 
 def logfmt(text: str) -> dict[str, Any] | None:
     """The pairs of a line that is nothing but pairs. A repeated key gives a list."""
-    if "=" not in text or not LOGFMT_LINE.fullmatch(text):
+    if not LOGFMT_LINE.fullmatch(text):
         return None
     pairs = [
         (pair["key"], pair["bare"] or _unquoted(pair["quoted"]))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 # Abbreviations with one meaning. CST, IST and BST have several.
@@ -42,20 +41,19 @@ _FORMS = {
 TIME_PATTERNS = {name: re.sub(r"\(\?P<\w+>", "(?:", form) for name, form in _FORMS.items()}
 ANY_TIME = rf"(?:{'|'.join(TIME_PATTERNS.values())})(?!\w|:\S)"
 _READERS = [re.compile(form, re.ASCII) for form in _FORMS.values()]
+_last_reader: dict[int, re.Pattern[str]] = {}
+_TIME_TYPES = (str, int, float, Decimal)
 _EPOCH = re.compile(r"(\d{9,10})(?:\.(\d+))?|(\d{10})(\d{3}|\d{6}|\d{9})", re.ASCII)
 # How far a line may seem to be ahead of the clock that received it.
 CLOCK_SKEW = timedelta(days=2)
 _ORDERS = ("ymd", "dmy", "mdy")
 
 
-class Moment(NamedTuple):
-    """RFC 3339 in UTC. `stated` is False if the year or the zone had to be supplied."""
-
-    text: str
-    stated: bool
+# RFC 3339 in UTC, and whether the source stated both its year and its zone.
+Moment = tuple[str, bool]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calendar:
     """What completes a time. A missing year is the latest that keeps the day at most `latest`."""
 
@@ -68,25 +66,34 @@ class Calendar:
 
 def read_time(value: object, calendar: Calendar) -> Moment | None:
     """None if it is no time, or could be read in two ways."""
-    if not isinstance(value, str | int | float | Decimal) or len(text := str(value)) > 64:
+    if not isinstance(value, _TIME_TYPES) or len(text := str(value)) > 64:
         return None
-    for reader in _READERS:
-        if found := reader.fullmatch(text):
-            # The fraction is cut out so that the lines of one second share the work.
-            start, end = found.span("fraction") if "fraction" in reader.groupindex else (-1, -1)
-            whole = text[: start - 1] + text[end:] if start > 0 else text
-            moment = _whole_seconds(reader, whole, calendar)
-            fraction = text[start:end] if start > 0 else ""
-            # After a colon it counts milliseconds, and may lack its leading zeros.
-            fraction = fraction.zfill(3) if fraction and text[start - 1] == ":" else fraction
-            return moment and Moment(_finished(moment.text, fraction), moment.stated)
     if found := _EPOCH.fullmatch(text):
-        return Moment(from_epoch(int(found[1] or found[3]), found[2] or found[4]), True)
-    return None
+        return from_epoch(int(found[1] or found[3]), found[2] or found[4]), True
+    # The forms exclude each other, so the order of trying them changes only the speed.
+    reader = _last_reader.get(len(text), _READERS[0])
+    if not (found := reader.fullmatch(text)):
+        if not (found := next(filter(None, (one.fullmatch(text) for one in _READERS)), None)):
+            return None
+        reader = _last_reader[len(text)] = found.re
+    # The fraction is cut out so that the lines of one second share the work.
+    start, end = found.span("fraction") if "<fraction>" in reader.pattern else (-1, -1)
+    if start < 0:
+        whole, fraction = text, ""
+    else:
+        whole, fraction = text[: start - 1] + text[end:], text[start:end]
+        # After a colon it counts milliseconds, and may lack its leading zeros.
+        fraction = fraction.zfill(3) if text[start - 1] == ":" else fraction
+    moment = _whole_seconds(reader.pattern, whole, calendar)
+    return moment and (_finished(moment[0], fraction), moment[1])
 
 
 def from_epoch(seconds: int, fraction: str | None) -> str:
     return _finished(_epoch_seconds(seconds), fraction)
+
+
+def from_milliseconds(milliseconds: int) -> str:
+    return from_epoch(milliseconds // 1000, f"{milliseconds % 1000:03}")
 
 
 @lru_cache(maxsize=1024)
@@ -99,8 +106,8 @@ def _finished(seconds: str, fraction: str | None) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _whole_seconds(reader: re.Pattern[str], text: str, calendar: Calendar) -> Moment | None:
-    found = reader.fullmatch(text)
+def _whole_seconds(form: str, text: str, calendar: Calendar) -> Moment | None:
+    found = re.fullmatch(form, text, re.ASCII)
     parts = {name: part for name, part in found.groupdict().items() if part} if found else {}
     days = _possible_days(parts, calendar) if parts else set()
     if len(days) != 1:
@@ -118,7 +125,7 @@ def _whole_seconds(reader: re.Pattern[str], text: str, calendar: Calendar) -> Mo
     except (ValueError, OverflowError):
         return None
     stated = "zone" in parts and bool(parts.keys() & {"year", "late_year", "c"})
-    return Moment(instants.pop().isoformat()[:19], stated) if len(instants) == 1 else None
+    return (instants.pop().isoformat()[:19], stated) if len(instants) == 1 else None
 
 
 def _in_zone(local: datetime, zone: str | None, default: tzinfo) -> list[datetime]:

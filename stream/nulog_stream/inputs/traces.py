@@ -22,13 +22,13 @@ _THROWN = (
     r"(?::\s?(?P<message>.*)|$)"
 )
 
-_TRACE_LINE = re.compile(
+TRACE_LINE = re.compile(
     rf"\s*+(?:{_JAVA_FRAME}|{_PYTHON_FRAME}|\.\.\. \d+ (?:more|common frames)"
     r"|Caused by: |Suppressed: "
     rf"|{re.escape(PYTHON_START)}|During handling of the above|The above exception was"
     rf"|goroutine \d+ .*\]:$|\[signal SIG|stack traceback:|{_GO_CALL})"
 )
-_EXCEPTION_LINE = re.compile(rf"{_THROWN}|[A-Z]\w*(?:Error|Exception)(?::|$)")
+EXCEPTION_LINE = re.compile(rf"{_THROWN}|[A-Z]\w*(?:Error|Exception)(?::|$)")
 _FRAME = re.compile(rf"\s*+(?:{_JAVA_FRAME}|{_PYTHON_FRAME}|{_GO_CALL})")
 _JAVA_THROWN = re.compile(rf"(?<![\w.]){_THROWN}")
 _NAMED = re.compile(r"(?P<type>[A-Za-z_][\w.$<>]*+)(?::\s?(?P<message>.*))?$")
@@ -51,11 +51,11 @@ _SOURCE_LINE = Template.of(WILDCARD)
 
 def is_trace_line(message: str) -> bool:
     """A frame, or one of the fixed lines between frames."""
-    return _TRACE_LINE.match(message) is not None
+    return TRACE_LINE.match(message) is not None
 
 
 def is_exception_line(message: str) -> bool:
-    return _EXCEPTION_LINE.match(message) is not None
+    return EXCEPTION_LINE.match(message) is not None
 
 
 def trace_template(message: str) -> tuple[Template, list[str]] | None:

@@ -1,94 +1,129 @@
 """Kafka values to events. Nothing is held back: what one value holds goes out with it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from nulog_stream.inputs import otlp
-from nulog_stream.inputs.events import EventReader, Events
+from nulog_stream.inputs.events import EventReader, Events, received_json, runs, with_received
+from nulog_stream.inputs.joining import finish
 from nulog_stream.inputs.layer import RefusedError
-from nulog_stream.inputs.times import CLOCK_SKEW, Calendar, from_epoch
+from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper, as_json
-from nulog_stream.records import LINE_TOO_LONG, MAX_VALUE_BYTES, dead_letter, is_too_long
+from nulog_stream.records import (
+    LINE_TOO_LONG,
+    MAX_LINE_BYTES,
+    MAX_VALUE_BYTES,
+    dead_letter,
+    is_too_long,
+    new_event,
+)
 
 _YEAR_9999_MS = 253_370_764_800_000
 _DAY_MS = 86_400_000
+# A byte that is not UTF-8 becomes four, so no value up to this size makes too long a line.
+_SURELY_SHORT = MAX_LINE_BYTES // 4
 
 
 class Values(Events):
-    """A batch's events, the message that each came from, and dead letters.
+    """A batch's events, the message that each came from and its time, and dead letters.
 
     Every message gives at least one event or dead letter.
     """
 
-    def __init__(self, messages: Iterable[Any], unwrapper: Unwrapper) -> None:
+    def __init__(self, unwrapper: Unwrapper) -> None:
         super().__init__()
         self.origins: list[Any] = []
+        self.times: list[int] = []
         self.dead: list[bytes] = []
         self._unwrapper = unwrapper
-        for message in messages:
-            self._read(message)
 
-    def _read(self, message: Any) -> None:
-        prefix = f"{message.topic}/{message.partition}/{message.offset}/"
-        received = message.timestamp
-        if received is None or not 0 <= received < _YEAR_9999_MS:
-            received = int(time.time() * 1000)
-        settings, first = self._unwrapper.settings, len(self.events)
-        calendar = _calendar(settings.timezone, settings.date_order, received // _DAY_MS)
+    def read(self, messages: Sequence[Any]) -> None:
+        """The messages of one partition."""
+        if not messages:
+            return
+        now = int(time.time() * 1000)
+        stamps = map(attrgetter("timestamp"), messages)
+        times = [one if one is not None and 0 <= one < _YEAR_9999_MS else now for one in stamps]
+        texts = [
+            value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
+            if value and len(value) <= _SURELY_SHORT and value[0] != otlp.FIRST_BYTE
+            else ""
+            for value in map(attrgetter("value"), messages)
+        ]
+        single = [text if "\n" not in text else "" for text in texts]
+        place = f"{messages[0].topic}/{messages[0].partition}/"
+        form, service = b'{"id":"%b%%d/0",%%b' % place.encode(), self._unwrapper.settings.service
+        for is_plain, start, end in runs(self._unwrapper.are_plain(single)):
+            if is_plain:
+                offsets = map(attrgetter("offset"), messages[start:end])
+                values = offsets, map(received_json, times[start:end])
+                self.add_plain(form, values, texts[start:end], service)
+                self.origins += messages[start:end]
+                self.times += times[start:end]
+                continue
+            for at in range(start, end):
+                self._read(f"{place}{messages[at].offset}/", messages[at], times[at])
+
+    def _read(self, prefix: str, message: Any, received: int) -> None:
         buried = len(self.dead)
         try:
-            self._read_value(prefix, message.value, calendar)
+            self._read_value(prefix, message.value, received)
         except RefusedError as error:
             self.dead.append(dead_letter(f"{prefix}0", str(error), message.value))
-        if (first, buried) == (len(self.events), len(self.dead)):
-            self.add_bare(f"{prefix}0", "", settings.service)
-        for event in self.events[first:]:
-            event["received"] = received
-            event["timestamp"] = event["timestamp"] or _timestamp(received)
-            self.origins.append(message)
+        if len(self.messages) == len(self.origins) and buried == len(self.dead):
+            blank = with_received(new_event(f"{prefix}0", ""), received)
+            self.add(blank, "", self._unwrapper.settings.service)
+        made = len(self.messages) - len(self.origins)
+        self.origins += [message] * made
+        self.times += [received] * made
 
-    def _read_value(self, prefix: str, value: bytes | None, calendar: Calendar) -> None:
+    def _read_value(self, prefix: str, value: bytes | None, received: int) -> None:
         if value is None:
             raise RefusedError("the value is null")
         if len(value) > MAX_VALUE_BYTES:
             raise RefusedError(f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
-        unwrapper = self._unwrapper
-        text = value.decode(errors="backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
-        service = unwrapper.settings.service
-        if not text.strip():
+        unwrapper, settings = self._unwrapper, self._unwrapper.settings
+        calendar = _calendar(settings.timezone, settings.date_order, received // _DAY_MS)
+        text = value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
+        if not text or text.isspace():
             return
         if unwrapper.is_bare and "\n" not in text:
             self._check_length(text)
-            self.add_bare(f"{prefix}0", text, service)
+            self.add(with_received(new_event(f"{prefix}0", text), received), text, settings.service)
             return
         if not unwrapper.is_bare and (records := otlp.from_protobuf(value)):
             lines = [unwrapper.peel(record.inner, [record]) for record in records]
-        elif "\n" in text and (unwrapper.is_bare or not isinstance(as_json(text), dict)):
-            self._read_lines(prefix, text, calendar)
-            return
-        else:
+        elif "\n" not in text:
             lines = unwrapper.unwrap(text)
+        elif not unwrapper.is_bare and isinstance(data := as_json(text), dict):
+            lines = unwrapper.unwrap_object(data)
+        else:
+            self._read_lines(
+                EventReader(unwrapper, prefix, calendar, self._refuse, received), prefix, text
+            )
+            return
         for line in lines:
             self._check_length(line.message)
         for index, line in enumerate(lines):
-            self.add(f"{prefix}{index}", line, [], calendar, service)
+            event, source = finish(f"{prefix}{index}", line, [], calendar)
+            self.add(with_received(event, received), source, settings.service)
 
     @staticmethod
     def _check_length(line: str) -> None:
         if is_too_long(line):
             raise RefusedError(LINE_TOO_LONG)
 
-    def _read_lines(self, prefix: str, text: str, calendar: Calendar) -> None:
+    def _read_lines(self, reader: EventReader, prefix: str, text: str) -> None:
         lines = [line.rstrip("\r") for line in text.split("\n")]
         for index, line in enumerate(lines):
             if is_too_long(line):
                 self._refuse(f"{prefix}{index}", LINE_TOO_LONG, line)
                 lines[index] = ""
-        reader = EventReader(self._unwrapper, prefix, calendar, self._refuse)
         reader.read(0, lines, self)
         reader.close(self)
 
@@ -99,8 +134,3 @@ class Values(Events):
 @lru_cache(maxsize=64)
 def _calendar(zone: str, order: str, day: int) -> Calendar:
     return Calendar(ZoneInfo(zone), date(1970, 1, 1) + timedelta(day) + CLOCK_SKEW, None, order)
-
-
-@lru_cache(maxsize=1024)
-def _timestamp(milliseconds: int) -> str:
-    return from_epoch(milliseconds // 1000, f"{milliseconds % 1000:03}")

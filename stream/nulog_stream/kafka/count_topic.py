@@ -1,17 +1,14 @@
 """The counts topic: each second, a worker tells the monitor what it has parsed."""
 
 import asyncio
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from nulog_model.template import Template
-from nulog_stream.kafka.reader import Batch, Reached
+from nulog_stream.kafka.reader import Reached
 from nulog_stream.kafka.writer import Writer
 from nulog_stream.monitor.tally import Columns, Tally
-from nulog_stream.records import Event
 from nulog_stream.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,15 +16,6 @@ if TYPE_CHECKING:
 
 _PUBLISH_SECONDS = 1
 _PARTING_SECONDS = 3
-_COLUMNS = [itemgetter(key) for key in ("received", "template_id", "service", "level")]
-
-
-class Lines(NamedTuple):
-    """A batch's records, the message that each came from, and the version that made them."""
-
-    records: Sequence[Event]
-    origins: Sequence[Any]
-    bundle: "Bundle"
 
 
 class CountWriter:
@@ -48,21 +36,16 @@ class CountWriter:
     async def __aexit__(self, *_: object) -> None:
         await self.hand_over()
 
-    def add(self, batch: Batch, lines: Lines) -> None:
-        bundle = lines.bundle
+    def add(
+        self, partition: Any, messages: Sequence[Any], lines: Columns, bundle: "Bundle"
+    ) -> None:
+        """Count the `lines` that `bundle` made of a partition's `messages`."""
         if bundle.version != self._version:
             self._version = bundle.version
             self._known = {entry.template.id for entry in bundle.catalog.active}
             self._known |= {Template.of(pin).id for pin in bundle.pins}
-        order = {partition: at for at, partition in enumerate(batch)}
-        start = 0
-        for at, (partition, messages) in enumerate(batch.items()):
-            stop = bisect_right(lines.origins, at, key=lambda one: order[one.topic, one.partition])
-            records, start = lines.records[start:stop], stop
-            times, ids, services, levels = (list(map(column, records)) for column in _COLUMNS)
-            columns = Columns(times, ids, services, levels, records.__getitem__)
-            offsets = range(messages[0].offset, messages[-1].offset + 1)
-            self._tally.add(_name(partition), offsets, columns, self._version, self._known)
+        offsets = range(messages[0].offset, messages[-1].offset + 1)
+        self._tally.add(_name(partition), offsets, lines, self._version, self._known)
 
     def reach(self, ends: dict[Any, Reached]) -> None:
         for partition, end in ends.items():

@@ -1,7 +1,10 @@
 """Read the input in micro-batches, and commit offsets."""
 
+import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from operator import attrgetter
+from random import sample
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
@@ -15,7 +18,7 @@ from nulog_stream.settings import KafkaSettings, Settings
 # Each input partition's messages, in order.
 Batch = dict[Any, list[Any]]
 
-_IDLE_SECONDS = 0.25
+_IDLE_SECONDS, _LIMITED_SECONDS = 0.25, 0.01
 # Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
 _STEP_MESSAGES = 250
 _BATCH_BYTES = 8 << 20
@@ -76,20 +79,42 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def __aexit__(self, *_: object) -> None:
         await clients.close(self._consumer.stop())
 
-    async def next_batch(self) -> Batch:
-        """Wait until the batch is full or old enough. It is empty after a short idle time."""
+    async def next_batch(self, quotas: Mapping[Any, int]) -> Batch:
+        """Wait until the batch is full or old enough. It is empty after a short idle time.
+
+        A partition in `quotas` gives at most that many messages, and is not kept waiting.
+        """
         limits = self._settings.batch
-        deadline = time.monotonic() + _IDLE_SECONDS
         count = size = 0
-        while count < limits.max_messages and size < _BATCH_BYTES:
-            wait = max(deadline - time.monotonic(), 0)
-            fetched = await self._fetch(wait, min(limits.max_messages - count, _STEP_MESSAGES))
-            if fetched and not count:
-                deadline = time.monotonic() + limits.max_wait_ms / 1000
+
+        def gather(fetched: Batch) -> None:
+            nonlocal count, size
             for partition, messages in fetched.items():
                 self._gathering.setdefault(partition, []).extend(messages)
                 count += len(messages)
-                size += sum([message.serialized_value_size for message in messages])
+                size += sum(map(attrgetter("serialized_value_size"), messages))
+
+        limited = self._consumer.assignment().intersection(quotas)
+        # In turn, since the first ones could fill every batch.
+        for partition in sample(list(limited), len(limited)):
+            for left in range(quotas[partition], 0, -_STEP_MESSAGES):
+                if size < _BATCH_BYTES:
+                    gather(await self._fetch([partition], 0, min(left, _STEP_MESSAGES)))
+        free = self._consumer.assignment() - limited if limited else ()
+        deadline = time.monotonic() + (
+            0 if count else _LIMITED_SECONDS if limited else _IDLE_SECONDS
+        )
+        while count < limits.max_messages and size < _BATCH_BYTES:
+            wait = max(deadline - time.monotonic(), 0)
+            if limited and not free:
+                await asyncio.sleep(wait)
+                break
+            fetched = await self._fetch(
+                free, wait, min(limits.max_messages - count, _STEP_MESSAGES)
+            )
+            if fetched and not count:
+                deadline = time.monotonic() + limits.max_wait_ms / 1000
+            gather(fetched)
             if not fetched and time.monotonic() >= deadline:
                 break
         batch, self._gathering = self._gathering, {}
@@ -130,10 +155,11 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._answers = dict.fromkeys(assigned, (0, 0))
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
 
-    async def _fetch(self, seconds: float, most: int) -> Batch:
+    async def _fetch(self, partitions: Iterable[Any], seconds: float, most: int) -> Batch:
+        """With no `partitions`, from all."""
         try:
             fetched: Batch = await self._consumer.getmany(
-                timeout_ms=seconds * 1000, max_records=most
+                *partitions, timeout_ms=seconds * 1000, max_records=most
             )
         except NoOffsetForPartitionError as error:
             await self._consumer.seek_to_beginning(error.args[0])

@@ -10,8 +10,8 @@ from nulog_stream.inputs.values import Values
 from nulog_stream.settings import InputSettings
 
 
-def _finished(events):
-    records = [json.loads(record) for record in pipeline.encode(events)]
+def _finished(made):
+    records = [json.loads(record) for record in made]
     for record in records[:50]:
         check_record(record)
     return records
@@ -22,11 +22,10 @@ def from_kafka(base):
     """The records and dead letters that the worker makes of some values."""
 
     def read(*values, parser=base, **settings):
-        made = Values(
-            as_messages(values), Unwrapper(InputSettings(**settings), parser.bundle.layouts)
-        )
-        pipeline.enrich(parser, made.events)
-        return _finished(made.events) + [json.loads(letter) for letter in made.dead]
+        made = Values(Unwrapper(InputSettings(**settings), parser.bundle.layouts))
+        made.read(as_messages(values))
+        records, _ = pipeline.enrich(parser, made)
+        return _finished(records) + [json.loads(letter) for letter in made.dead]
 
     return read
 
@@ -36,7 +35,7 @@ def from_file(base, tmp_path):
     def read(content, name="a.log", day=date(2026, 2, 27), parser=base, **settings):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         with offline.LogFiles([name], day) as files:
-            batches = offline.records(parser, files, InputSettings(**settings))
+            batches = offline.json_records(parser, files, InputSettings(**settings))
             return _finished([record for batch in batches for record in batch])
 
     return read

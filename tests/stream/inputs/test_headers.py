@@ -98,7 +98,7 @@ def test_an_access_log_has_one_template_for_each_layout(from_file):
 )
 def test_a_time_is_completed_by_rule_and_never_guessed(text, zone, expected):
     moment = read_time(text, Calendar(ZoneInfo(zone), date(2026, 1, 3)))
-    assert (moment and moment.text) == expected
+    assert (moment and moment[0]) == expected
 
 
 def test_an_ambiguous_date_stays_in_fields_until_its_order_is_set(from_file):

@@ -33,8 +33,8 @@ def records_of(name):
         patch.chdir(WILD)
         with offline.LogFiles([name], date(2024, 6, 1)) as files:
             offline.learn(parser, files, settings)
-            made = chain.from_iterable(offline.records(parser, files, settings))
-            return [json.loads(record) for record in pipeline.encode(list(made))]
+            made = chain.from_iterable(offline.json_records(parser, files, settings))
+            return [json.loads(record) for record in made]
 
 
 def summary(name):
@@ -118,7 +118,8 @@ def test_interleaved_in_one_topic_each_file_keeps_its_templates(from_kafka):
 
     def templates(topic, files):
         """What a worker that sampled `topic` and retrained gives each of the files."""
-        made = Values(as_messages(topic), Unwrapper(InputSettings()))
+        made = Values(Unwrapper(InputSettings()))
+        made.read(as_messages(topic))
         sample = Sample()
         sample.extend(made.sources)
         pipeline.learn(parser := Parser("cpu"), InputSettings(), sample.lines())

@@ -15,7 +15,7 @@ def test_an_answer_read_after_a_freeze_does_not_vouch_for_the_time_in_between(de
     async def read():
         async with Reader(deployment.settings, lambda: asyncio.sleep(0)) as reader:
             while len(await reader.ends_reached()) < 3:
-                await reader.next_batch()
+                await reader.next_batch({})
             sent_at, claims = freeze(), []
             # Look at every turn of the loop, since the next answer soon follows the stale one.
             for _ in range(1000):
@@ -23,7 +23,7 @@ def test_an_answer_read_after_a_freeze_does_not_vouch_for_the_time_in_between(de
                 claims += (await reader.ends_reached()).values()
             while not claims or claims[-1].at < sent_at:
                 claims += (await reader.ends_reached()).values()
-                await reader.next_batch()
+                await reader.next_batch({})
             return [claim.offset for claim in claims if claim.at >= sent_at]
 
     assert set(asyncio.run(read())) == {1}

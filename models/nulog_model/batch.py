@@ -1,0 +1,66 @@
+"""The results for many lines at once, which is the quick form."""
+
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from nulog_model.pins import Pin
+from nulog_model.scores import Scores
+from nulog_model.shape import Folded, pack_spans
+from nulog_model.template import Template
+
+# Stands in for the spans of a template with no parameters.
+NO_SPANS = pack_spans([(0, 0)])
+
+
+@dataclass(slots=True, eq=False)
+class Verdict:
+    """What holds for every line of one shape, under one version."""
+
+    template: Template
+    scores: Scores
+    spans: bytes = NO_SPANS
+    # Whether the catalog lacks the template.
+    is_new: bool = False
+    # The pins that some line of the shape could match.
+    pins: tuple[Pin, ...] = ()
+    # Free for the caller, to keep what it makes of the verdict for as long as the memo does.
+    rendered: Any = None
+
+
+@dataclass
+class ParsedBatch:
+    verdicts: list[Verdict]
+    folded: Folded
+    # The shapes that the memo could not answer.
+    decided: list[bytes]
+    # By line: parameters that a rule gave, in place of those under its verdict's spans.
+    given: dict[int, list[str]] = field(default_factory=dict)
+
+    def overrule(self, at: int, template: Template, params: list[str]) -> None:
+        """Whoever wrote the rule has seen its template, so that is not novel."""
+        verdict = self.verdicts[at]
+        scores = Scores(0.0, verdict.scores.anomaly)
+        self.verdicts[at] = Verdict(template, scores, is_new=verdict.is_new)
+        self.given[at] = params
+
+    @property
+    def shapes(self) -> list[bytes]:
+        return self.folded.shapes
+
+    @property
+    def templates(self) -> list[Template]:
+        return list(map(attrgetter("template"), self.verdicts))
+
+    @property
+    def new(self) -> int:
+        """How many lines have a template that the catalog does not hold."""
+        return sum(map(attrgetter("is_new"), self.verdicts))
+
+    def joined_params(self) -> bytes:
+        """As `Folded.gather` gives them. A line with none, or in `given`, has one empty value."""
+        return self.folded.gather(list(map(attrgetter("spans"), self.verdicts)))
+
+    def params(self) -> list[list[str]]:
+        spans = [one.spans if one.template.param_names else b"" for one in self.verdicts]
+        return [self.given.get(at, cut) for at, cut in enumerate(self.folded.cut(spans))]
