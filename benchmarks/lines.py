@@ -88,3 +88,11 @@ def never_seen(count, seed):
     random = Random(seed)
     real = random.choices(real_messages(), k=count)
     return [f"{coined(random)} {line.partition(' ')[2]}".strip() for line in real]
+
+
+def many_templates(count):
+    """Formats with two values each, in the words of the real messages."""
+    random = Random(0)
+    found = (word for line in real_messages() for word in line.split())
+    words = sorted({word for word in found if word.isalpha() and word.islower()})
+    return ["{} {} {} {{}} {} {} {} {{}}".format(*random.sample(words, 6)) for _ in range(count)]

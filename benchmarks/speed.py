@@ -1,113 +1,195 @@
-"""Lines a second from a warm parser to finished JSON records, beside Drain3. One core each."""
+"""Run us and the peers in turn, on the same lines, and print medians and ratios."""
 
 import argparse
-import re
+import gc
+import os
+import signal
+import subprocess
+import sys
+import tempfile
 import time
+from datetime import UTC, date
+from functools import cache
+from pathlib import Path
 from random import Random
-from statistics import median
+from types import SimpleNamespace
 
 import orjson
+import psutil
 import torch
-from drain3 import TemplateMiner
-from drain3.drain import Drain
-from drain3.masking import MaskingInstruction
-from drain3.template_miner_config import TemplateMinerConfig
 
-from labelled import DATA, read_suite
+import lines
+import network
+import peers
+import streaming
+from nulog_model import Parser
 from nulog_stream import pipeline
+from nulog_stream.cli import OBJECTS_BETWEEN_COLLECTIONS
 from nulog_stream.inputs.events import EventReader, Events
+from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.settings import BatchSettings, InputSettings, ModelSettings
+from nulog_stream.inputs.values import Values
+from nulog_stream.settings import BatchSettings, InputSettings
+from rounds import compare, timed
 
 BATCH = BatchSettings().max_messages
-IS_VALUE = re.compile(r"[\d/]").search
 
 
-def nulog(lines):
-    """From text to bytes, by the steps that `nulog parse --format message` takes."""
-    parser = pipeline.load_parser(ModelSettings(device="cpu")).fit(lines)
-    reader = EventReader(Unwrapper(InputSettings(format="message")), "mix:", None, None)
-
-    def run():
-        made = 0
-        for start in range(0, len(lines), BATCH):
-            reader.read(start + 1, lines[start : start + BATCH], batch := Events())
-            pipeline.enrich(parser, batch.events)
-            made += len(pipeline.encode(batch.events))
-        return made
-
-    return run
+@cache
+def trained():
+    return Parser("cpu").fit(lines.real_messages())
 
 
-def drain3(lines, masked=True):
-    """Drain3 by its documented calls, by default with one mask, which speeds it up."""
-    config = TemplateMinerConfig()
-    if masked:
-        config.masking_instructions = [MaskingInstruction(r"(?<!\S)\S*[\d/]\S*", "VALUE")]
-    miner = TemplateMiner(config=config)
-
-    def run():
-        for number, line in enumerate(lines, 1):
-            result = miner.add_log_message(line)
-            template = result["template_mined"]
-            params = miner.extract_parameters(template, line, exact_matching=False) or ()
-            as_json(number, line, template, result["cluster_id"], [one.value for one in params])
-        return len(lines)
-
-    return run
+def batches(items):
+    return (items[at : at + BATCH] for at in range(0, len(items), BATCH))
 
 
-def drain3_tree(lines):
-    """Drain3 stripped for speed: its tree alone, with parameters taken by position."""
-    tree = Drain()
+def from_text(parser, line_format):
+    """From lines to finished JSON, by the steps that `nulog parse` takes."""
+    unwrapper = Unwrapper(InputSettings(format=line_format))
+    reader = EventReader(unwrapper, "mix:", Calendar(UTC, date.today()), print)
 
-    def run():
-        for number, line in enumerate(lines, 1):
-            words = line.split()
-            masked = " ".join(["<VALUE>" if IS_VALUE(word) else word for word in words])
-            cluster, _ = tree.add_log_message(masked)
-            slots = zip(words, cluster.log_template_tokens, strict=True)
-            params = [word for word, token in slots if token in ("<*>", "<VALUE>")]
-            as_json(number, line, cluster.get_template(), cluster.cluster_id, params)
-        return len(lines)
+    def run(texts):
+        for number, batch in enumerate(batches(texts)):
+            reader.read(number * BATCH, batch, events := Events())
+            pipeline.enrich(parser, events)
+        reader.close(events := Events())
+        pipeline.enrich(parser, events)
 
-    return run
+    return timed(run)
 
 
-def as_json(number, line, template, template_id, params):
-    return orjson.dumps(
-        {
-            "id": f"mix:{number}",
-            "message": line,
-            "template": template,
-            "template_id": template_id,
-            "params": params,
+def each_line(parse, unwrap=None):
+    def run(texts):
+        for number, text in enumerate(map(unwrap, texts) if unwrap else texts):
+            parse(number, text)
+
+    return timed(run)
+
+
+def bare(rounds):
+    """Warm parser, bare messages to JSON records"""
+    runs = {
+        "nulog": from_text(trained(), "message"),
+        "nulog, --format auto": from_text(trained(), "auto"),
+        "Drain3": each_line(peers.drain3()),
+        "Drain3's tree alone": each_line(peers.drain3_tree()),
+    }
+    compare(runs, lambda seed: lines.fresh_messages(len(lines.real_messages()), seed), rounds)
+
+
+def envelopes(rounds):
+    """Warm parser, raw lines with headers in Fluent Bit envelopes"""
+
+    def make(seed):
+        place = {"topic": "raw-logs", "partition": 0, "timestamp": 1772360102480}
+        values = enumerate(lines.enveloped(48_000, seed))
+        return [SimpleNamespace(**place, offset=at, value=value) for at, value in values]
+
+    parser, sample = Parser("cpu"), Values(Unwrapper(InputSettings()))
+    sample.read(make(0)[:24_000])
+    unwrapper = pipeline.learn(parser, InputSettings(), sample.sources)
+
+    def run(messages):
+        for batch in batches(messages):
+            values = Values(unwrapper)
+            values.read(batch)
+            pipeline.enrich(parser, values)
+
+    def load_and_dump(messages):
+        for message in messages:
+            orjson.dumps(orjson.loads(message.value))
+
+    runs = {
+        "nulog": timed(run),
+        "Drain3": each_line(peers.drain3(), lambda message: orjson.loads(message.value)["log"]),
+        "orjson in and out alone": timed(load_and_dump),
+    }
+    compare(runs, make, rounds)
+
+
+def files(rounds):
+    """2 million lines of a file, whole process on one core, learning included"""
+    texts = lines.fresh_messages(2_000_000, 0)
+
+    def process(*arguments):
+        def run(_):
+            started = time.perf_counter()
+            subprocess.run(
+                [sys.executable, *arguments],
+                stdout=subprocess.DEVNULL,
+                check=True,
+                preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
+            )
+            return time.perf_counter() - started
+
+        return run
+
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        print(*texts, sep="\n", file=file, flush=True)
+        parse = "-m", "nulog_stream", "parse", file.name
+        runs = {
+            "nulog": process(*parse, "--format", "message"),
+            "nulog, --format auto": process(*parse),
+            "Drain3": process(peers.__file__, "file", file.name),
         }
-    )
+        compare(runs, lambda _: texts, rounds, warm_up=False)
+
+
+def more_lines(_):
+    """Ten times the lines: each tenth's time per line, and the memory after it"""
+    run = from_text(Parser(bundle=trained().bundle), "message")
+    run(lines.real_messages())
+    for seed in range(10):
+        texts = lines.fresh_messages(len(lines.real_messages()), seed)
+        seconds, memory = run(texts), psutil.Process().memory_info().rss >> 20
+        done, each = (seed + 1) * len(texts), seconds / len(texts) * 1e6
+        print(f"  {done:>9,} lines {each:5.2f} µs {memory} MB")
+
+
+def more_templates(rounds):
+    """Ten times the templates, all catalogued and all equally common"""
+    forms, random, runs = lines.many_templates(50_000), Random(0), {}
+    for count in (5_000, 50_000):
+        parser = Parser("cpu")
+        # A sample holds 20,000 shapes, so a catalog of this size takes several retrains.
+        for start in range(0, count, 17_000):
+            parser.fit(form.format(1, 2) for form in forms[start : min(start + 17_000, count)])
+        known = forms[:count]
+
+        def run(numbers, parse=from_text(parser, "message"), known=known):  # noqa: B008
+            return parse([random.choice(known).format(one, one % 977) for one in numbers])
+
+        runs[f"{len(parser.catalog.active):,} templates"] = run
+    compare(runs, lambda _: random.sample(range(10**6), 500_000), rounds)
+
+
+def new_lines(rounds):
+    """Every line new to the model"""
+    network.against_the_paper(trained(), rounds)
+
+
+def kafka(rounds):
+    """Kafka to Kafka, bare messages: throughput, then latency, then a flood"""
+    with tempfile.TemporaryDirectory() as folder:
+        trained().save(Path(folder) / "model")
+        streaming.measure(Path(folder), rounds)
 
 
 def main():
+    measures = [bare, envelopes, files, more_lines, more_templates, new_lines, kafka]
+    by_name = {measure.__name__.replace("_", "-"): measure for measure in measures}
     command = argparse.ArgumentParser(description=__doc__)
-    command.add_argument("suite", nargs="?", default=DATA / "large")
+    command.add_argument("--only", choices=by_name, action="append")
     command.add_argument("--rounds", type=int, default=3)
-    command.add_argument("--unmasked", action="store_true", help="also Drain3 with no mask")
     options = command.parse_args()
+    # Unwinding stops the broker and the workers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     torch.set_num_threads(1)
-    lines = [line for _, messages, _ in read_suite(options.suite) for line in messages]
-    Random(0).shuffle(lines)
-    runs = {"nulog": nulog(lines), "drain3": drain3(lines), "drain3 tree": drain3_tree(lines)}
-    if options.unmasked:
-        runs["drain3 no mask"] = drain3(lines, masked=False)
-    rates = {name: [] for name in runs}
-    # The first round warms both up, and is not counted.
-    for _ in range(1 + options.rounds):
-        for name, run in runs.items():
-            started = time.process_time()
-            rates[name].append(run() / (time.process_time() - started))
-    medians = {name: median(measured[1:]) for name, measured in rates.items()}
-    print(f"{len(lines):,} lines, median of {options.rounds} rounds")
-    for name, rate in medians.items():
-        print(f"{name:14} {rate:9,.0f} lines/s   nulog is {medians['nulog'] / rate:4.1f} x")
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    for name in options.only or by_name:
+        print(f"{name}: {by_name[name].__doc__}", flush=True)
+        by_name[name](options.rounds)
 
 
 if __name__ == "__main__":

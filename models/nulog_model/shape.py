@@ -36,10 +36,9 @@ class Folded:
     """A batch of lines, their shapes, and the way back from a shape to its line's text."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        joined = "\n".join(lines)
-        if joined.count("\n") >= len(lines):
-            joined = "\n".join(line.replace("\n", " ") for line in lines)
-        encoded = b"\n%b\n" % joined.encode(errors="backslashreplace")
+        encoded = _between_newlines(lines)
+        if np.count_nonzero(np.frombuffer(encoded, np.uint8) == _NEWLINE) > len(lines) + 1:
+            encoded = _between_newlines([line.replace("\n", " ") for line in lines])
         self._text = np.frombuffer(encoded, np.uint8)
         starts, ends = _numbers(self._text, np.frombuffer(encoded.translate(_CLASSES), np.uint8))
         dropped = np.zeros(len(encoded), np.bool_)
@@ -87,12 +86,19 @@ def pack_spans(spans: Sequence[tuple[int, int]]) -> bytes:
     return np.array(spans, np.int32).tobytes()
 
 
+def _between_newlines(lines: Sequence[str]) -> bytes:
+    return "\n".join(["", *lines, ""]).encode(errors="backslashreplace")
+
+
 def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
     """Where numbers start and end. An atom is a run of ASCII letters and digits."""
     starts, ends = _runs(classes != 0)
     if not len(starts):
         return starts, ends
     holds = np.bitwise_or.reduceat(classes, starts)
+    # Most atoms are words that no rule below can touch.
+    kept = np.flatnonzero((holds & _DIGIT != 0) | (holds < _OTHER_LETTER))
+    starts, ends, holds = starts.take(kept), ends.take(kept), holds.take(kept)
     lengths = ends - starts
     from_digit = classes[starts] == _DIGIT
     only_hex = holds < _OTHER_LETTER

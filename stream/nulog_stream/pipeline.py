@@ -1,8 +1,7 @@
 """Events to finished records. Files and Kafka both go through here."""
 
-import re
 from collections.abc import Callable, Sequence
-from operator import attrgetter, itemgetter
+from operator import attrgetter, mod
 from typing import TYPE_CHECKING
 
 import orjson
@@ -10,14 +9,12 @@ import orjson
 from nulog_model.shape import BETWEEN_VALUES
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.records import escaped
 from nulog_stream.settings import InputSettings, ModelSettings
 
 if TYPE_CHECKING:
     from nulog_model.batch import ParsedBatch, Verdict
     from nulog_model.parser import Parser
-
-_CONTROL = re.compile(rb"[\x00-\x09\x0b-\x1f]")
-_CONTROL_BYTES = bytes(byte for byte in range(32) if byte != ord("\n"))
 
 
 def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) -> "Parser":
@@ -50,40 +47,34 @@ def learn(
 def enrich(parser: "Parser", events: Events) -> tuple[list[bytes], "ParsedBatch"]:
     """Each event's record, as JSON.
 
-    A record is joined from four pieces: what the input gave, what the verdict gives before the
-    parameters, the parameters, and what it gives after. Only the first and third are made anew.
+    A verdict keeps its part of the record as a format, with places for what the input gave and
+    for the parameters. Only those two are made for each line.
     """
     parsed = parser.parse_batch(events.messages)
     for at, (template, params) in events.trace_lines.items():
         parsed.overrule(at, template, params)
-    pieces = list(map(attrgetter("rendered"), parsed.verdicts))
-    if not all(pieces):
-        pieces = [one.rendered or _render(one, parser.version) for one in parsed.verdicts]
-    before, after = map(itemgetter(0), pieces), map(itemgetter(1), pieces)
-    records = zip(events.openings, before, _params_as_json(parsed), after, strict=True)
-    return list(map(b"".join, records)), parsed
+    forms = list(map(attrgetter("rendered"), parsed.verdicts))
+    if not all(forms):
+        forms = [one.rendered or _render(one, parser.version) for one in parsed.verdicts]
+    return list(map(mod, forms, zip(events.openings, _params_as_json(parsed), strict=True))), parsed
 
 
-def _render(verdict: "Verdict", version: str) -> tuple[bytes, bytes]:
+def _render(verdict: "Verdict", version: str) -> bytes:
     template, (novelty, anomaly) = verdict.template, verdict.scores
     before = {"template": template.text, "template_id": template.id}
     after = {"param_names": template.param_names, "model": version, "novelty": novelty}
     if anomaly is not None:
         after["anomaly"] = anomaly
-    quote = b'"' * bool(template.param_names)
-    verdict.rendered = pieces = (
-        b',%b,"params":[%b' % (orjson.dumps(before)[1:-1], quote),
-        b"%b],%b" % (quote, orjson.dumps(after)[1:]),
-    )
-    return pieces
+    first, last = (orjson.dumps(keys)[1:-1].replace(b"%", b"%%") for keys in (before, after))
+    params = b'["%b"]' if template.param_names else b"[%b]"
+    verdict.rendered = form = b"%b," + first + b',"params":' + params + b"," + last + b"}"
+    return form
 
 
 def _params_as_json(parsed: "ParsedBatch") -> list[bytes]:
     """Each line's array of parameters, less its brackets and outermost quotes."""
-    text = parsed.joined_params().replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-    if any(byte in text for byte in _CONTROL_BYTES):
-        text = _CONTROL.sub(lambda found: b"\\u%04x" % ord(found[0]), text)
-    lines = text.replace(BETWEEN_VALUES, b'","').split(b"\n")[:-1]
+    lines = escaped(parsed.joined_params()).replace(BETWEEN_VALUES, b'","').split(b"\n")
+    del lines[-1]
     for at, params in parsed.given.items():
         lines[at] = orjson.dumps(params)[2:-2]
     return lines

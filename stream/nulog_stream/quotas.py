@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable, Hashable, Mapping
+from math import inf
 
-# What the costly partitions may add to a batch, together.
-_BUDGET_SECONDS = 0.025
+# What the costly partitions may add to a batch, together: beside cheap ones, and alone. The network
+# takes half as long for each line in the larger batches.
+_SHARED_SECONDS, _ALONE_SECONDS = 0.04, 0.25
 _FEWEST_MESSAGES = 8
+_CHEAP_SHARE = 0.05
 _FORGOTTEN_AFTER_SECONDS = 5
 
 
@@ -15,6 +18,7 @@ class Quotas:
     def __init__(self, full_batch: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._full_batch = full_batch
         self._clock = clock
+        self._cheap_at = -inf
         # By partition: its quota, and when that was set.
         self._quotas: dict[Hashable, tuple[int, float]] = {}
 
@@ -27,9 +31,14 @@ class Quotas:
     def note(self, work: Mapping[Hashable, tuple[int, int]], seconds: float) -> None:
         """A batch took `seconds`. `work` has each partition's messages and new shapes in it."""
         new_shapes = sum(new for _, new in work.values())
-        budget = _BUDGET_SECONDS / max(sum(new > 0 for _, new in work.values()), 1)
-        for partition, (messages, new) in work.items():
-            cost = seconds * new / max(new_shapes, 1)
+        costs = {place: seconds * new / max(new_shapes, 1) for place, (_, new) in work.items()}
+        if any(new <= _CHEAP_SHARE * messages for messages, new in work.values()):
+            self._cheap_at = self._clock()
+        is_shared = self._clock() - self._cheap_at < _FORGOTTEN_AFTER_SECONDS
+        budget = _SHARED_SECONDS if is_shared else _ALONE_SECONDS
+        budget /= max(sum(map(bool, costs.values())), 1)
+        for partition, cost in costs.items():
+            messages, _ = work[partition]
             if cost <= budget and partition not in self._quotas:
                 continue
             before, _ = self._quotas.pop(partition, (self._full_batch, 0))

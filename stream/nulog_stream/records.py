@@ -1,8 +1,10 @@
 """The messages that we publish: records and dead letters. Their schemas are in `schemas/`."""
 
 import base64
+import re
 from typing import Any
 
+import numpy as np
 import orjson
 
 # A record, or as much of it as the input fills.
@@ -13,6 +15,7 @@ MAX_VALUE_BYTES = 16 << 20
 MAX_LINE_BYTES = 1 << 20
 LINE_TOO_LONG = f"the line is past the limit of {MAX_LINE_BYTES} bytes"
 _DEAD_VALUE_BYTES = 64 << 10
+_CONTROL = re.compile(rb"[\x00-\x09\x0b-\x1f]")
 
 
 def is_too_long(line: str) -> bool:
@@ -47,6 +50,10 @@ def new_event(event_id: str, message: str) -> Event:
     }
 
 
-def as_format(value: str | None) -> bytes:
-    """The value as JSON, fit to stand in a `%` format."""
-    return orjson.dumps(value).replace(b"%", b"%%")
+def escaped(lines: bytes) -> bytes:
+    """Lines of text, each made fit to stand between JSON's quotes. The newlines stay."""
+    lines = lines.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    codes = np.frombuffer(lines, np.uint8)
+    if ((codes < ord(" ")) & (codes != ord("\n"))).any():
+        lines = _CONTROL.sub(lambda found: b"\\u%04x" % ord(found[0]), lines)
+    return lines

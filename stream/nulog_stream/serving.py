@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import torch
+
 from nulog_model import ModelError, Parser
 from nulog_stream import logs, metrics
 from nulog_stream.errors import UserError
@@ -22,6 +24,8 @@ class Serving:
     def __init__(self, settings: Settings, chain: Chain) -> None:
         self._settings = settings
         self.published_at: float | None = None
+        # A batch's passes are too small for threads to pay. More workers are the way to more cores.
+        torch.set_num_threads(1)
         try:
             self._adopt(load_parser(settings.model, chain.data), chain)
         except ModelError as error:

@@ -61,7 +61,8 @@ def test_a_batchs_unseen_shapes_go_to_the_network_together_and_once(base):
     parser.parse(batch)
     parser.parse(batch)
     hook.remove()
-    assert passes == [2]
+    # Each has two words to ask about.
+    assert passes == [4]
 
 
 def test_a_line_of_100_000_tokens_ends_in_one_parameter(base):
@@ -126,7 +127,13 @@ def test_cuda_learns_and_agrees_with_the_cpu(tmp_path):
     assert on_gpu.bundle.judge.network.device.type == "cuda"
     on_gpu.save(tmp_path / "model")
     unseen = [*islice(demo_lines(7), 500), "never seen by anyone before"]
-    assert on_gpu.parse(unseen) == Parser.load(tmp_path / "model", "cpu").parse(unseen)
+    on_cpu = Parser.load(tmp_path / "model", "cpu")
+    assert on_gpu.parse_batch(unseen).templates == on_cpu.parse_batch(unseen).templates
+    assert abs(on_gpu.embed(unseen) - on_cpu.embed(unseen)).max() < 1e-3
+    alerts = ["declined" in line for line in unseen]
+    assert [
+        one.anomaly >= 0.5 for one in on_gpu.fit_anomalies(unseen, alerts).parse(unseen)
+    ] == alerts
 
 
 def test_running_out_of_device_memory_shrinks_the_batch(base, monkeypatch):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import groupby
 from math import inf
+from operator import add
 from typing import Any
 
 import orjson
@@ -17,7 +17,7 @@ from nulog_stream.inputs.pieces import Numbered, Pieces
 from nulog_stream.inputs.times import Calendar, from_milliseconds
 from nulog_stream.inputs.traces import trace_template
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.records import Event, as_format
+from nulog_stream.records import Event, escaped
 
 # Given a line's id, the reason, and the line.
 Refuse = Callable[[str, str, str], None]
@@ -50,13 +50,10 @@ class Events:
         self.services.append(event["service"])
         self.levels.append(event["level"])
 
-    def add_plain(
-        self, form: bytes, values: Sequence[Iterable[Any]], messages: Sequence[str], service: str
-    ) -> None:
-        """Lines that are only a message. `form`, filled with `values`, gives their id and times."""
-        rest = b',"level":null,"service":%b,"fields":{},"message":%%b' % as_format(service or None)
-        rows = zip(*values, map(orjson.dumps, messages), strict=True)
-        self.openings += map((form + rest).__mod__, rows)
+    def add_plain(self, heads: Iterable[bytes], messages: Sequence[str], service: str) -> None:
+        """Lines that are only a message. A head is its record's JSON up to the message's text."""
+        texts = escaped("\n".join([*messages, ""]).encode()).replace(b"\n", b'"\n').split(b"\n")
+        self.openings += map(add, heads, texts)
         self.messages += messages
         self.sources += messages
         self.services += [service or None] * len(messages)
@@ -86,8 +83,6 @@ class EventReader:
         self._calendar = calendar
         self._refuse = refuse
         self._received = received
-        times = b'"timestamp":null' if received is None else received_json(received)
-        self._form = b'{"id":%b%%d",%b' % (as_format(prefix)[:-1], times)
         self._pieces = Pieces()
         self._joiner = Joiner()
 
@@ -132,7 +127,8 @@ class EventReader:
         for one in closed:
             if isinstance(one, Plain):
                 numbers = range(one.first, one.first + len(one.lines))
-                into.add_plain(self._form, [numbers], one.lines, service)
+                heads = numbered(self._prefix, numbers, after_id(service, self._received))
+                into.add_plain(heads, one.lines, service)
             else:
                 event, source = finish(one.id, one.line, one.rest, self._calendar)
                 into.add(with_received(event, self._received), source, service)
@@ -145,7 +141,17 @@ def with_received(event: Event, received: int | None) -> Event:
     return event
 
 
-@lru_cache(maxsize=1024)
-def received_json(received: int) -> bytes:
-    """The two keys of a line from Kafka that has no time of its own."""
-    return b'"received":%d,"timestamp":"%b"' % (received, from_milliseconds(received).encode())
+def numbered(prefix: str, numbers: Iterable[int], rest: bytes) -> list[bytes]:
+    """For each number: a record's JSON up to that number in its id, and then `rest`."""
+    start = b'{"id":%b' % orjson.dumps(prefix)[:-1]
+    listed = orjson.dumps(list(numbers))[1:-1]
+    return (start + listed.replace(b",", b"%b\n%b" % (rest, start)) + rest).split(b"\n")
+
+
+def after_id(service: str, received: int | None) -> bytes:
+    """A plain line's JSON, from the quote that ends its id to the one that opens its message."""
+    times = b'"timestamp":null'
+    if received is not None:
+        times = b'"received":%d,"timestamp":"%b"' % (received, from_milliseconds(received).encode())
+    named = orjson.dumps(service or None)
+    return b'",%b,"level":null,"service":%b,"fields":{},"message":"' % (times, named)

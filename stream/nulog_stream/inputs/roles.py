@@ -3,47 +3,55 @@
 from typing import Any
 
 from nulog_stream.inputs import levels
+from nulog_stream.inputs.layer import Layer
 from nulog_stream.inputs.times import Calendar, read_time
 from nulog_stream.inputs.unwrapping import Line
 from nulog_stream.records import Event, new_event
 
+_INNER = ("logger", "trace_id")
+
 
 def event_of(event_id: str, line: Line, calendar: Calendar) -> Event:
-    """What runs a program knows its name and host best. The program knows the rest best.
-
-    The time is the innermost with a year and zone, else the innermost that we can complete.
-    """
+    """What runs a program knows its name and host best. The program knows the rest best."""
     event = new_event(event_id, line.message)
     if not line.layers:
         return event
+    # By role, the layer that has it. Inner ones come later, and so replace outer ones.
+    takers: dict[str, Layer] = {}
+    timed = []
     for layer in line.layers:
-        for name in ("service", "host"):
-            if name in layer.roles and not event.get(name):
-                value, key = layer.roles[name]
-                event[name] = str(value)
-                layer.fields.pop(key, None)
-    inside_out = line.layers[::-1]
-    timed, is_stated = None, False
-    for layer in inside_out:
-        for name, (value, key) in layer.roles.items():
+        for name, (value, _) in layer.roles.items():
             if name == "time":
-                moment = None if is_stated else read_time(value, calendar)
-                if moment and (moment[1] or not timed):
-                    (event["timestamp"], is_stated), timed = moment, (layer.fields, key)
-            elif name == "level":
-                if not event["level"] and (level := levels.normalise(value)):
-                    event["level"] = level
-                    layer.fields.pop(key, None)
-            elif name in ("logger", "trace_id") and name not in event:
-                event[name] = str(value)
-                layer.fields.pop(key, None)
+                timed.append(layer)
+            elif (
+                levels.normalise(value) if name == "level" else name in _INNER or name not in takers
+            ):
+                takers[name] = layer
+    for name, layer in takers.items():
+        value, key = layer.roles[name]
+        event[name] = levels.normalise(value) if name == "level" else str(value)
+        layer.fields.pop(key, None)
     if timed:
-        timed[0].pop(timed[1], None)
-    fields = inside_out[0].fields
-    for layer in inside_out[1:]:
+        event["timestamp"] = _take_time(timed[::-1], calendar)
+    *outer, innermost = line.layers
+    fields = innermost.fields
+    for layer in reversed(outer):
         fields = _with_outer(fields, layer.fields)
     event["fields"] = fields
     return event
+
+
+def _take_time(inside_out: list[Layer], calendar: Calendar) -> str | None:
+    """The innermost time that states its year and zone, else the innermost that we can complete."""
+    # Completing a time is the costly part, and most envelopes make it needless.
+    for must_be_stated in (True, False) if len(inside_out) > 1 else (False,):
+        for layer in inside_out:
+            value, key = layer.roles["time"]
+            moment = read_time(value, calendar, with_zone=must_be_stated)
+            if moment and (moment[1] or not must_be_stated):
+                layer.fields.pop(key, None)
+                return moment[0]
+    return None
 
 
 def _with_outer(inner: dict[Any, Any], outer: dict[Any, Any]) -> dict[Any, Any]:

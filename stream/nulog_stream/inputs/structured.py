@@ -32,8 +32,8 @@ _ESCAPED = re.compile(r"\\(.)")
 _UNESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
 
-# A path, and its key if an object with the plan's keys holds it at the top.
-_Place = tuple[str, str | None]
+# A path's key if the object holds it at the top. Else its first key, and the rest of it.
+_Place = tuple[str | None, str, str]
 
 
 class _Plan(NamedTuple):
@@ -59,8 +59,8 @@ class Structured:
         paths, places_by_role = self._plan(tuple(data))
         roles: dict[str, Role] = {}
         for role, places in places_by_role:
-            for path, key in places:
-                value = data[key] if key else _get(data, path)
+            for key, head, tail in places:
+                value = data[key] if key else _get(data[head], tail)
                 if value != "" and type(value) in _SCALARS:
                     roles[role] = value, key
                     break
@@ -91,7 +91,7 @@ class Structured:
             ]
 
         roles = [
-            (role, [(path, path if path in keys else None) for path in found])
+            (role, [(path if path in keys else None, *path.partition(".")[::2]) for path in found])
             for role, paths in self._paths.items()
             if (found := possible(paths))
         ]

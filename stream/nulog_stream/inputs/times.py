@@ -64,8 +64,8 @@ class Calendar:
     order: str = ""
 
 
-def read_time(value: object, calendar: Calendar) -> Moment | None:
-    """None if it is no time, or could be read in two ways."""
+def read_time(value: object, calendar: Calendar, *, with_zone: bool = False) -> Moment | None:
+    """None if it is no time, could be read in two ways, or lacks the zone that was asked for."""
     if not isinstance(value, _TIME_TYPES) or len(text := str(value)) > 64:
         return None
     if found := _EPOCH.fullmatch(text):
@@ -76,6 +76,8 @@ def read_time(value: object, calendar: Calendar) -> Moment | None:
         if not (found := next(filter(None, (one.fullmatch(text) for one in _READERS)), None)):
             return None
         reader = _last_reader[len(text)] = found.re
+    if with_zone and not ("<zone>" in reader.pattern and found["zone"]):
+        return None
     # The fraction is cut out so that the lines of one second share the work.
     start, end = found.span("fraction") if "<fraction>" in reader.pattern else (-1, -1)
     if start < 0:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import lru_cache
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from nulog_stream.inputs import otlp
-from nulog_stream.inputs.events import EventReader, Events, received_json, runs, with_received
+from nulog_stream.inputs.events import EventReader, Events, after_id, numbered, runs, with_received
 from nulog_stream.inputs.joining import finish
 from nulog_stream.inputs.layer import RefusedError
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
@@ -57,12 +57,13 @@ class Values(Events):
         ]
         single = [text if "\n" not in text else "" for text in texts]
         place = f"{messages[0].topic}/{messages[0].partition}/"
-        form, service = b'{"id":"%b%%d/0",%%b' % place.encode(), self._unwrapper.settings.service
+        service = self._unwrapper.settings.service
         for is_plain, start, end in runs(self._unwrapper.are_plain(single)):
             if is_plain:
                 offsets = map(attrgetter("offset"), messages[start:end])
-                values = offsets, map(received_json, times[start:end])
-                self.add_plain(form, values, texts[start:end], service)
+                rests = {one: after_id(service, one) for one in set(times[start:end])}
+                heads = map(add, numbered(place, offsets, b"/0"), map(rests.get, times[start:end]))
+                self.add_plain(heads, texts[start:end], service)
                 self.origins += messages[start:end]
                 self.times += times[start:end]
                 continue

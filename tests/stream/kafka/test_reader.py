@@ -1,6 +1,8 @@
 import asyncio
 import time
 
+from aiokafka import TopicPartition
+
 from nulog_stream.kafka.reader import Reader
 
 
@@ -27,3 +29,22 @@ def test_an_answer_read_after_a_freeze_does_not_vouch_for_the_time_in_between(de
             return [claim.offset for claim in claims if claim.at >= sent_at]
 
     assert set(asyncio.run(read())) == {1}
+
+
+def test_a_partition_with_a_quota_gives_no_more_and_loses_nothing(deployment):
+    limited = TopicPartition(deployment.topics.input, 0)
+
+    async def read():
+        batches = []
+        async with Reader(deployment.settings, lambda: asyncio.sleep(0)) as reader:
+            while len(await reader.ends_reached()) < 3:
+                await reader.next_batch({})
+            deployment.send([b"line"] * 3000)
+            while sum(len(messages) for one in batches for messages in one.values()) < 3000:
+                batches.append(await reader.next_batch({limited: 30}))
+        return batches
+
+    batches = asyncio.run(read())
+    own = [[message.offset for message in batch.get(limited, ())] for batch in batches]
+    assert max(map(len, own)) == 30
+    assert [offset for offsets in own for offset in offsets] == list(range(1000))

@@ -1,0 +1,216 @@
+"""The worker on a real broker: throughput beside two peers, latency, and a flood."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from itertools import cycle, islice
+
+import numpy as np
+import orjson
+import psutil
+from aiokafka import AIOKafkaConsumer
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+
+import lines
+import peers
+from nulog_stream.broker import local_broker
+from nulog_stream.kafka.topics import create_topic
+from nulog_stream.kafka.writer import Writer
+from nulog_stream.settings import KafkaSettings
+from rounds import compare
+
+PARTITIONS = 3
+TICK_SECONDS = 0.005
+WARM_UP_SECONDS, QUIET_SECONDS = 10, 20
+FLOOD_LINES, KNOWN_RATE = 150_000, 10_000
+LONGEST_SECONDS = 900
+
+
+class Cluster:
+    """Each pipeline reads `<name>-in` and writes `<name>`. The broker stamps both."""
+
+    def __init__(self, address, admin, folder):
+        self.address, self.admin, self.folder = address, admin, folder
+        self.settings = KafkaSettings(bootstrap_servers=address)
+
+    @contextmanager
+    def running(self, name, command=None, **settings):
+        for topic in (f"{name}-in", name):
+            create_topic(self.admin, topic, PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
+        settings = {
+            "kafka__bootstrap_servers": self.address,
+            "topics__input": f"{name}-in",
+            "topics__output": name,
+            "input__format": "message",
+            "model__device": "cpu",
+            "retrain__enabled": False,
+            "http__port": 0,
+        } | settings
+        env = os.environ | {f"NULOG_{key.upper()}": str(one) for key, one in settings.items()}
+        nulog, log = [sys.executable, "-m", "nulog_stream"], self.folder / f"{name}.log"
+        options = {"env": env, "cwd": self.folder}
+        if command is None:
+            importing = [*nulog, "models", "import", "model"]
+            subprocess.run(importing, check=True, capture_output=True, **options)
+        with log.open("wb") as stderr:
+            options["stderr"] = stderr
+            peer = [sys.executable, peers.__file__, command, self.address, f"{name}-in", name]
+            with psutil.Popen(peer if command else [*nulog, "run"], **options) as process:
+                try:
+                    while not command and not self.logged(name, "partitions assigned"):
+                        wait(process)
+                    yield process
+                finally:
+                    process.kill()
+
+    def logged(self, name, message):
+        """When the worker said it, in milliseconds."""
+        entries = map(orjson.loads, (self.folder / f"{name}.log").read_bytes().splitlines())
+        times = (one["time"] for one in entries if one["message"] == message)
+        return [datetime.fromisoformat(one).timestamp() * 1000 for one in times]
+
+    def count(self, topic, partitions=range(PARTITIONS)):
+        ends = {TopicPartition(topic, number): OffsetSpec.LATEST for number in partitions}
+        return sum(end.offset for end in self.admin.list_partition_offsets(ends).values())
+
+    def drain(self, name, process):
+        sent = self.count(f"{name}-in")
+        while self.count(name) < sent:
+            wait(process)
+
+    async def fill(self, name, texts, partitions=range(PARTITIONS)):
+        messages = [(None, text.encode(), ()) for text in texts]
+        async with Writer(self.settings) as writer:
+            step = len(partitions)
+            await writer.write({(f"{name}-in", n): messages[n::step] for n in partitions})
+
+    async def pace(self, name, rate, is_over, partitions=range(PARTITIONS)):
+        """Send `rate` lines a second, until a check once a second says that it is over."""
+        supply = cycle([(None, text.encode(), ()) for text in lines.fresh_messages(500_000, 9)])
+        async with Writer(self.settings) as writer:
+            started, sent, checks = time.monotonic(), 0, 0
+            while (elapsed := time.monotonic() - started) < LONGEST_SECONDS:
+                if elapsed > checks and (checks := checks + 1) and is_over():
+                    break
+                each = int(rate * elapsed - sent) // len(partitions)
+                await writer.write({(f"{name}-in", n): [*islice(supply, each)] for n in partitions})
+                sent += each * len(partitions)
+                await asyncio.sleep(TICK_SECONDS)
+
+    async def delays(self, name):
+        """For each record: its partition, when its line was appended, and how much later it was."""
+        rows, left = [], self.count(name)
+        options = {"bootstrap_servers": self.address, "auto_offset_reset": "earliest"}
+        async with AIOKafkaConsumer(name, **options) as consumer:
+            while left > 0:
+                for place, messages in (await consumer.getmany(timeout_ms=500)).items():
+                    received = np.array([orjson.loads(one.value)["received"] for one in messages])
+                    delays = np.array([one.timestamp for one in messages]) - received
+                    rows.append(np.stack([np.full(len(delays), place.partition), received, delays]))
+                    left -= len(messages)
+        return np.concatenate(rows, axis=1)
+
+
+def wait(process):
+    if process.poll() is not None or time.time() - process.create_time() > LONGEST_SECONDS:
+        sys.exit("a process under test stopped, or made no progress")
+    time.sleep(0.05)
+
+
+def show_delays(title, delays):
+    median, p99, most = np.percentile(delays, [50, 99, 100])
+    print(f"  {title:30} median {median:.0f} ms, p99 {p99:.0f} ms, most {most:.0f} ms", flush=True)
+
+
+def throughput(cluster, rounds):
+    """Returns our records a second of wall time."""
+    wall_rates = []
+
+    def contender(name, command=None, share=1, **settings):
+        process = stack.enter_context(cluster.running(name, command, **settings))
+
+        def run(texts):
+            # Paused while its input fills, so that it then works on full batches.
+            process.suspend()
+            asyncio.run(cluster.fill(name, texts[: len(texts) // share]))
+            used, started = sum(process.cpu_times()[:2]), time.monotonic()
+            process.resume()
+            cluster.drain(name, process)
+            if name == "ours":
+                wall_rates.append(len(texts) / (time.monotonic() - started))
+            return (sum(process.cpu_times()[:2]) - used) * share
+
+        return run
+
+    print("  Records for each CPU-second of the process")
+    with ExitStack() as stack:
+        runs = {
+            "nulog": contender("ours"),
+            "nulog, format auto": contender("auto", input__format="auto"),
+            "kafka-python and Drain3": contender("drain3", "consumer", share=4),
+            "aiokafka, only copying": contender("copy", "copy"),
+        }
+        compare(runs, lambda seed: lines.fresh_messages(600_000, seed), rounds)
+    return float(np.median(wall_rates[1:]))
+
+
+def latency(cluster, full_load):
+    print(f"  Latency at {full_load / 2:,.0f} lines/s, half of what the worker drains in a second")
+    # The retrain is timed from the import, which is a few seconds before the first line.
+    retrain = {"retrain__enabled": True, "retrain__new_lines": 10**9}
+    interval = WARM_UP_SECONDS + QUIET_SECONDS + 15
+    with cluster.running("paced", **retrain, retrain__interval_seconds=interval) as worker:
+
+        def has_swapped():
+            return any(
+                time.time() - at / 1000 > 3 for at in cluster.logged("paced", "serving a model")[1:]
+            )
+
+        asyncio.run(cluster.fill("paced", lines.real_messages()))
+        cluster.drain("paced", worker)
+        warm = time.time() * 1000
+        asyncio.run(cluster.pace("paced", full_load / 2, has_swapped))
+        cluster.drain("paced", worker)
+    _, received, delays = asyncio.run(cluster.delays("paced"))
+    began = cluster.logged("paced", "retraining")[0]
+    show_delays("steady", delays[(received > warm) & (received < began)])
+    show_delays(
+        f"through a retrain of {(received.max() - began) / 1000:.0f} s", delays[received >= began]
+    )
+
+
+def flood(cluster):
+    print(
+        f"  {FLOOD_LINES:,} new lines on one partition, {KNOWN_RATE:,} known a second on two others"
+    )
+    memory = []
+    with cluster.running("flood") as worker:
+
+        def is_over():
+            memory.append(worker.memory_info().rss >> 20)
+            return cluster.count("flood", [0]) >= ahead + FLOOD_LINES
+
+        asyncio.run(cluster.fill("flood", lines.real_messages()))
+        cluster.drain("flood", worker)
+        ahead, warm = cluster.count("flood", [0]), time.time() * 1000
+        asyncio.run(cluster.fill("flood", lines.never_seen(FLOOD_LINES, 0), [0]))
+        asyncio.run(cluster.pace("flood", KNOWN_RATE, is_over, [1, 2]))
+        cluster.drain("flood", worker)
+    partitions, received, delays = asyncio.run(cluster.delays("flood"))
+    show_delays("known lines", delays[(partitions > 0) & (received > warm)])
+    peaks = [int(part.max()) for part in np.array_split(np.array(memory), 6)]
+    print(f"  took {len(memory)} s; peak MB in each sixth: {peaks}")
+    print(f"  {cluster.count('flood-in'):,} lines in, {len(delays):,} records out", flush=True)
+
+
+def measure(folder, rounds):
+    """`folder` holds the trained `model`."""
+    with local_broker() as broker, KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        cluster = Cluster(broker.address, admin, folder)
+        latency(cluster, throughput(cluster, rounds))
+        flood(cluster)
