@@ -25,7 +25,7 @@ import streaming
 from nulog_model import Parser
 from nulog_stream import pipeline
 from nulog_stream.cli import OBJECTS_BETWEEN_COLLECTIONS
-from nulog_stream.inputs.events import EventReader, Events
+from nulog_stream.inputs.events import EventReader, Events, after_id, numbered
 from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.inputs.values import Values
@@ -67,6 +67,16 @@ def each_line(parse, unwrap=None):
     return timed(run)
 
 
+def only_writing(texts):
+    """What compiled code takes just to write the records: about the floor for a compiled core."""
+    seconds, write = 0, timed(lambda records: list(map(orjson.dumps, records)))
+    for batch in batches(texts):
+        events = Events()
+        events.add_plain(numbered("mix:", range(len(batch)), after_id("", None)), batch, "")
+        seconds += write(list(map(orjson.loads, pipeline.enrich(trained(), events)[0])))
+    return seconds
+
+
 def bare(rounds):
     """Warm parser, bare messages to JSON records"""
     runs = {
@@ -74,6 +84,7 @@ def bare(rounds):
         "nulog, --format auto": from_text(trained(), "auto"),
         "Drain3": each_line(peers.drain3()),
         "Drain3's tree alone": each_line(peers.drain3_tree()),
+        "orjson on finished records": only_writing,
     }
     compare(runs, lambda seed: lines.fresh_messages(len(lines.real_messages()), seed), rounds)
 
