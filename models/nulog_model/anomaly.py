@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nulog_model.errors import ModelError
-from nulog_model.judge import Judge
+from nulog_model.judge import Judge, Words
 from nulog_model.scores import as_score
 from nulog_model.shape import Folded
 from nulog_model.tokenizer import words_of_shape
@@ -33,8 +33,10 @@ class AnomalyHead(nn.Module):
         return logits[:, 0]
 
     @torch.inference_mode()
-    def scores(self, vectors: Tensor) -> list[float]:
-        return list(map(as_score, self(vectors).sigmoid().tolist()))
+    def scores(self, judge: Judge, shapes: Sequence[Words]) -> list[float]:
+        """An empty line is no alert."""
+        chances = self(judge.vectors(shapes)).sigmoid().tolist()
+        return [as_score(one) if words else 0.0 for words, one in zip(shapes, chances, strict=True)]
 
 
 def train_head(judge: Judge, lines: Sequence[str], alerts: Sequence[bool]) -> AnomalyHead:

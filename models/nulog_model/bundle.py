@@ -57,6 +57,15 @@ class Bundle:
         manifest = json.loads(_as_bytes(tensors.pop("manifest")))
         if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
             raise ModelError("it was made by a newer release: upgrade nulog-stream")
+        try:
+            return cls._assemble(manifest, tensors, device)
+        except (KeyError, TypeError) as error:
+            raise ModelError(f"its manifest is not one that we can read: {error!r}") from None
+
+    @classmethod
+    def _assemble(
+        cls, manifest: dict[str, Any], tensors: dict[str, Tensor], device: torch.device
+    ) -> "Bundle":
         architecture = Architecture(**manifest["architecture"])
         has_head = any(name.startswith(_HEAD) for name in tensors)
         with torch.random.fork_rng(devices=[]):

@@ -159,7 +159,7 @@ class Parser:
         words = list(map(words_of, tokens))
         judge, head = self.bundle.judge, self.bundle.anomaly_head
         decisions = decide(words, self.catalog, judge)
-        anomalies = head.scores(judge.vectors(words)) if head else [None] * len(shapes)
+        anomalies = head.scores(judge, words) if head else [None] * len(shapes)
         scores = map(Scores, self._novelty(decisions), anomalies)
         return [
             Verdict(

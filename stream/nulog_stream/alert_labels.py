@@ -1,9 +1,14 @@
 """Read the lines that a user labelled as alerts or normal."""
 
 import re
+from datetime import UTC, date
 
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.joining import finish
+from nulog_stream.inputs.layer import RefusedError
 from nulog_stream.inputs.tables import read_columns
+from nulog_stream.inputs.times import Calendar
+from nulog_stream.inputs.unwrapping import Unwrapper, as_json
 
 # A spreadsheet may format 1 as 1.00 or 1,00.
 _ALERT = re.compile(r"1(?:[.,]0*)?|true|yes|y", re.IGNORECASE)
@@ -34,3 +39,16 @@ def read_alerts(path: str) -> tuple[list[str], list[bool]]:
             "The head needs both alerts and normal lines"
         )
     return lines, alerts
+
+
+def message_in(line: str, unwrapper: Unwrapper) -> str:
+    """The message that the line's record would have."""
+    if unwrapper.is_bare:
+        return line
+    try:
+        opening, *rest = [line] if as_json(line) else line.split("\n")
+        first, *_ = unwrapper.unwrap(opening)
+    except RefusedError as error:
+        raise UserError(f"a labelled line is refused: {error}") from None
+    event, _ = finish("", first, rest, Calendar(UTC, date.today()))
+    return str(event["message"])

@@ -202,6 +202,3 @@ def main() -> None:
     except (UserError, ModelError, OSError) as error:
         terminal.say(f"nulog: {error}")
         sys.exit(1)
-    finally:
-        # Or the interpreter would walk all of PyTorch's objects several times on its way out.
-        gc.freeze()

@@ -34,14 +34,15 @@ def finetune(
 ) -> None:
     """Train the anomaly head on labelled lines, and save the model with it."""
     from nulog_model.scores import THRESHOLD
-    from nulog_stream.alert_labels import read_alerts
+    from nulog_stream.alert_labels import message_in, read_alerts
     from nulog_stream.inputs.unwrapping import Unwrapper
 
     settings = chosen_settings(config, line_format)
     check_output(output, [labels])
     lines, alerts = read_alerts(labels)
     parser = chosen_parser(settings, model)
-    messages = list(map(Unwrapper(settings.input, parser.bundle.layouts).message_of, lines))
+    unwrapper = Unwrapper(settings.input, parser.bundle.layouts)
+    messages = [message_in(line, unwrapper) for line in lines]
     with terminal.progress("Training the head"):
         parsed = parser.fit_anomalies(messages, alerts).parse(messages)
     parser.save(output)

@@ -110,6 +110,11 @@ def test_the_head_outlasts_saving_and_retraining(alerting, tmp_path):
     ]
 
 
+def test_an_empty_line_is_no_alert(base):
+    parser = Parser(bundle=base.bundle).fit_anomalies(["", "fine"], [True, False])
+    assert parser.parse([" "])[0].anomaly == 0
+
+
 def test_one_class_trains_no_head(base):
     with pytest.raises(ModelError, match="both"):
         Parser(bundle=base.bundle).fit_anomalies(["a", "b"], [True, True])

@@ -1,7 +1,9 @@
 import pytest
 
-from nulog_stream.alert_labels import read_alerts
+from nulog_stream.alert_labels import message_in, read_alerts
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.settings import InputSettings
 
 
 @pytest.mark.parametrize(
@@ -34,3 +36,18 @@ def test_bad_labels_name_their_cause(tmp_path, text, cause):
     (tmp_path / "labels.csv").write_text(text)
     with pytest.raises(UserError, match=cause):
         read_alerts("labels.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "line_format"),
+    [
+        ('{"ts": 1772360102, "level": "info",\n "msg": "disk 3 lost"}', "auto"),
+        ('level=info msg="disk 3 lost"', "auto"),
+        ("Mar  1 10:15:02 web-1 mdadm[4]: disk 3 lost", "auto"),
+        ("ERROR disk 3 lost\n\tat a.B.c(B.java:1)", "auto"),
+        ("node7|disk 3 lost", "<Host>|<Content>"),
+        ("disk 3 lost", "message"),
+    ],
+)
+def test_a_raw_line_is_labelled_by_its_message(line, line_format):
+    assert message_in(line, Unwrapper(InputSettings(format=line_format))) == "disk 3 lost"

@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass
 from operator import attrgetter
-from random import sample
+from random import shuffle
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
@@ -22,6 +23,17 @@ _IDLE_SECONDS, _LIMITED_SECONDS = 0.25, 0.01
 # Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
 _STEP_MESSAGES = 250
 _BATCH_BYTES = 8 << 20
+
+
+@dataclass
+class _Room:
+    """What a batch can still take."""
+
+    messages: int
+    size: int = _BATCH_BYTES
+
+    def __bool__(self) -> bool:
+        return self.messages > 0 and self.size > 0
 
 
 class Reached(NamedTuple):
@@ -82,43 +94,48 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def next_batch(self, quotas: Mapping[Any, int]) -> Batch:
         """Wait until the batch is full or old enough. It is empty after a short idle time.
 
-        A partition in `quotas` gives at most that many messages, and is not kept waiting.
+        A partition in `quotas` gives at most that many messages, and is not kept waiting. The
+        others have room of their own in the batch, so that no flood can crowd them out.
         """
-        limits = self._settings.batch
-        count = size = 0
-
-        def gather(fetched: Batch) -> None:
-            nonlocal count, size
-            for partition, messages in fetched.items():
-                self._gathering.setdefault(partition, []).extend(messages)
-                count += len(messages)
-                size += sum(map(attrgetter("serialized_value_size"), messages))
-
-        limited = self._consumer.assignment().intersection(quotas)
-        # In turn, since the first ones could fill every batch.
-        for partition in sample(list(limited), len(limited)):
+        assigned = self._consumer.assignment()
+        # In turn, since the first ones could take all the room.
+        shuffle(limited := list(assigned.intersection(quotas)))
+        room = _Room(self._settings.batch.max_messages)
+        for partition in limited:
             for left in range(quotas[partition], 0, -_STEP_MESSAGES):
-                if size < _BATCH_BYTES:
-                    gather(await self._fetch([partition], 0, min(left, _STEP_MESSAGES)))
-        free = self._consumer.assignment() - limited if limited else ()
-        deadline = time.monotonic() + (
-            0 if count else _LIMITED_SECONDS if limited else _IDLE_SECONDS
-        )
-        while count < limits.max_messages and size < _BATCH_BYTES:
-            wait = max(deadline - time.monotonic(), 0)
-            if limited and not free:
-                await asyncio.sleep(wait)
-                break
-            fetched = await self._fetch(
-                free, wait, min(limits.max_messages - count, _STEP_MESSAGES)
-            )
-            if fetched and not count:
-                deadline = time.monotonic() + limits.max_wait_ms / 1000
-            gather(fetched)
-            if not fetched and time.monotonic() >= deadline:
-                break
+                if room:
+                    await self._gather([partition], 0, left, room)
+        idle = 0 if self._gathering else _LIMITED_SECONDS if limited else _IDLE_SECONDS
+        if not limited:
+            await self._gather_freely((), idle)
+        elif free := assigned.difference(limited):
+            await self._gather_freely(free, idle)
+        else:
+            await asyncio.sleep(idle)
         batch, self._gathering = self._gathering, {}
         return batch
+
+    async def _gather_freely(self, partitions: Collection[Any], idle_seconds: float) -> None:
+        room = _Room(self._settings.batch.max_messages)
+        deadline = time.monotonic() + idle_seconds
+        while room:
+            was_empty, wait = not self._gathering, max(deadline - time.monotonic(), 0)
+            if await self._gather(partitions, wait, _STEP_MESSAGES, room):
+                if was_empty:
+                    deadline = time.monotonic() + self._settings.batch.max_wait_ms / 1000
+            elif time.monotonic() >= deadline:
+                break
+
+    async def _gather(
+        self, partitions: Collection[Any], seconds: float, most: int, room: _Room
+    ) -> bool:
+        """One step. False if nothing came."""
+        fetched = await self._fetch(partitions, seconds, min(most, room.messages, _STEP_MESSAGES))
+        for partition, messages in fetched.items():
+            self._gathering.setdefault(partition, []).extend(messages)
+            room.messages -= len(messages)
+            room.size -= sum(map(attrgetter("serialized_value_size"), messages))
+        return bool(fetched)
 
     async def ends_reached(self) -> dict[Any, Reached]:
         """The partitions that the batches so far have read to their end."""
@@ -155,7 +172,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._answers = dict.fromkeys(assigned, (0, 0))
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
 
-    async def _fetch(self, partitions: Iterable[Any], seconds: float, most: int) -> Batch:
+    async def _fetch(self, partitions: Collection[Any], seconds: float, most: int) -> Batch:
         """With no `partitions`, from all."""
         try:
             fetched: Batch = await self._consumer.getmany(

@@ -48,3 +48,18 @@ def test_a_partition_with_a_quota_gives_no_more_and_loses_nothing(deployment):
     own = [[message.offset for message in batch.get(limited, ())] for batch in batches]
     assert max(map(len, own)) == 30
     assert [offset for offsets in own for offset in offsets] == list(range(1000))
+
+
+def test_partitions_with_quotas_cannot_crowd_out_another(deployment):
+    deployment.settings.batch.max_messages = 100
+    quotas = {TopicPartition(deployment.topics.input, number): 90 for number in (0, 1)}
+    deployment.send([b"line"] * 3000)
+
+    async def read():
+        async with Reader(deployment.settings, lambda: asyncio.sleep(0)) as reader:
+            while not await reader.next_batch({}):
+                pass
+            batches = [await reader.next_batch(quotas) for _ in range(8)]
+            return {place.partition for batch in batches for place in batch}
+
+    assert asyncio.run(read()) == {0, 1, 2}
