@@ -22,6 +22,11 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka import admin as acls
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    NotCoordinatorError,
+)
 
 from nulog_stream.settings import Settings
 
@@ -285,5 +290,9 @@ class Deployment(ExitStack):
 
     def committed(self, suffix=""):
         group = self.settings.kafka.group_id + suffix
-        offsets = self.admin.list_group_offsets(group)[group].values()
+        try:
+            offsets = self.admin.list_group_offsets(group)[group].values()
+        except (CoordinatorNotAvailableError, NotCoordinatorError, CoordinatorLoadInProgressError):
+            # A new broker makes its offsets topic on the first request.
+            return 0
         return sum(max(position.offset, 0) for position in offsets)

@@ -3,9 +3,8 @@
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import orjson
-
 from nulog_stream import metrics, pipeline
+from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.inputs.values import Values
 from nulog_stream.kafka.reader import Batch
@@ -46,7 +45,7 @@ def convert(
         columns = values.times[own], ids[own], values.services[own], values.levels[own]
         return Part(
             list(zip(keys, made, headers, strict=True)),
-            Columns(*columns, lambda at: orjson.loads(made[at])),
+            Columns(*columns, lambda at: exact_json.reload(made[at])),
             len(decided.intersection(parsed.shapes[own])) if decided else 0,
         )
 
