@@ -68,14 +68,14 @@ def tail(
 
     A record must pass every filter. --template and --service can be given several times.
     """
-    from nulog_stream.kafka.feed import follow
+    from nulog_stream.kafka.feed import follow_messages
     from nulog_stream.record_filter import RecordFilter
-    from nulog_stream.subscription import parse_value
+    from nulog_stream.subscription import parse_poll
 
     wanted = RecordFilter(template or (), level, service or (), novelty, anomaly)
     settings, shown = load_settings(config), 0
-    for polled in follow(settings, from_start=from_start):
-        parsed = ((value, parse_value(value, settings.topics.output)) for value in polled)
+    for polled in follow_messages(settings, from_start=from_start):
+        parsed = parse_poll(polled, terminal.say)
         passed = list(islice((one for one in parsed if wanted(one[1])), limit and limit - shown))
         if as_json or not sys.stdout.isatty():
             terminal.write_json_lines([value for value, _ in passed])

@@ -1,6 +1,7 @@
 """The ways to read a real worker's output, with the examples of docs/subscribing.md."""
 
 import json
+import logging
 import os
 import pty
 import shlex
@@ -102,8 +103,35 @@ def test_a_group_resumes_and_loses_no_record_to_a_failure(pipeline):
     assert list(join(from_start=True)) == []
     with pytest.raises(UserError, match="does not exist"):
         next(subscribe(address, topic="absent", group=topic))
-    with pytest.raises(UserError, match="is not a record"):
-        next(subscribe(address, topic=pipeline.topics.input, from_start=True))
+
+
+def test_a_foreign_value_is_passed_over_with_its_place(pipeline, deployment, caplog, monkeypatch):
+    address, topic = deployment.settings.kafka.bootstrap_servers, deployment.topics.output
+    good = pipeline.records[0]
+    mistyped = json.dumps(good | {"template": ["secret"]}).encode()
+    deployment.create(topic, 1)
+    with deployment.producer() as producer:
+        for value in (b"secret", mistyped, json.dumps(good).encode()):
+            producer.send(topic, value)
+        producer.flush()
+    warning = f"not a record: {topic}, partition 0, offset 0, and 1 more up to offset 1"
+
+    monkeypatch.setattr(logging.getLogger("nulog"), "handlers", [caplog.handler])
+    records = subscribe(address, topic=topic, group=topic, from_start=True, idle_seconds=1)
+    assert [one.id for one in records] == [good["id"]]
+    tail = nulog("tail", "--from-start", "--limit", "1", env=deployment.env)
+    assert (tail.returncode, json.loads(tail.stdout)) == (0, good)
+    for said in (caplog.text, tail.stderr.decode()):
+        assert warning in " ".join(said.split())
+        assert "secret" not in said
+
+
+@pytest.mark.parametrize(
+    "given", [{"bootstrap_servers": "kafka://x"}, {"topic": "raw-logs"}, {"topic": "a b"}]
+)
+def test_a_bad_argument_is_named(given):
+    with pytest.raises(UserError, match=f"^{next(iter(given))}: "):
+        next(subscribe(**given))
 
 
 def test_the_python_example(pipeline, tmp_path):

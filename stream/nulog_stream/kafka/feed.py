@@ -1,8 +1,8 @@
 """Put lines on the input topic, and follow the output: what `send`, `tail` and `subscribe` do."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+from contextlib import closing, suppress
+from typing import Any, Protocol
 from zlib import crc32
 
 from kafka.errors import CommitFailedError, RebalanceInProgressError
@@ -12,6 +12,16 @@ from nulog_stream.settings import Settings
 
 # What a batch of one message adds to its value.
 _FRAMING_BYTES = 80
+
+
+class Polled(Protocol):
+    topic: str
+    partition: int
+    offset: int
+    value: bytes
+
+
+Polls = Generator[list[Polled], None, None]
 
 
 def send_lines(
@@ -40,6 +50,13 @@ def send_lines(
 
 def follow(settings: Settings, *, from_start: bool) -> Generator[list[bytes], None, None]:
     """The output's values, a poll at a time. A quiet poll gives an empty list."""
+    with closing(follow_messages(settings, from_start=from_start)) as polls:
+        for messages in polls:
+            yield [message.value for message in messages]
+
+
+def follow_messages(settings: Settings, *, from_start: bool) -> Polls:
+    """As `follow`, with each value's place."""
     with clients.consumer(settings.kafka) as reader:
         partitions = clients.assign_all(reader, settings.topics.output)
         if not from_start:
@@ -49,10 +66,8 @@ def follow(settings: Settings, *, from_start: bool) -> Generator[list[bytes], No
             yield _poll(reader)
 
 
-def follow_in_group(
-    settings: Settings, group: str, *, from_start: bool
-) -> Generator[list[bytes], None, None]:
-    """As `follow`, once the group has been joined. A poll is committed when the next is asked for.
+def follow_in_group(settings: Settings, group: str, *, from_start: bool) -> Polls:
+    """As `follow_messages`, once in the group. A poll is committed when the next is asked for.
 
     `from_start` matters only where the group has no offset yet.
     """
@@ -62,9 +77,9 @@ def follow_in_group(
         committed: dict[Any, int] = {}
         joined = False
         while True:
-            values = _poll(reader)
+            messages = _poll(reader)
             if joined := joined or bool(reader.assignment()):
-                yield values
+                yield messages
             # Also with no values, or a new group would miss what came while it was away.
             positions = {partition: reader.position(partition) for partition in reader.assignment()}
             if positions != committed:
@@ -74,6 +89,6 @@ def follow_in_group(
                     committed = positions
 
 
-def _poll(reader: Any) -> list[bytes]:
+def _poll(reader: Any) -> list[Polled]:
     polled = reader.poll(timeout_ms=250).values()
-    return [message.value for messages in polled for message in messages if message.value]
+    return [message for messages in polled for message in messages if message.value]
