@@ -3,11 +3,13 @@
 import asyncio
 import tempfile
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import faust
 import orjson
 from faust.windows import TumblingWindow
+from pydantic import TypeAdapter, ValidationError
 
 from nulog_stream import logs
 from nulog_stream.errors import UserError
@@ -25,6 +27,8 @@ _CHECKPOINT_SECONDS = 30
 # Messages stay in memory until a checkpoint lets us acknowledge them.
 _CHECKPOINT_BYTES = 32 << 20
 _CHECKPOINT_MESSAGES = 10_000
+# A name, or a name with a window's range.
+_KEY: TypeAdapter[Any] = TypeAdapter(str | tuple[str, tuple[int, int]])
 
 
 class _CheckedTable(faust.Table):  # type: ignore[misc]
@@ -36,6 +40,20 @@ class _CheckedTable(faust.Table):  # type: ignore[misc]
     def send_changelog(self, *arguments: Any, **options: Any) -> Any:
         self.writes.append(super().send_changelog(*arguments, **options))
         return self.writes[-1]
+
+    def apply_changelog_batch(self, batch: Iterable[Any]) -> None:
+        """We decode the keys, since Faust's recovery waits for ever at one that it cannot."""
+        ours, foreign = [], []
+        for event in batch:
+            try:
+                event.key = _KEY.validate_json(event.key or b"")
+                ours.append(event)
+            except ValidationError:
+                foreign.append(event.message)
+        if foreign:
+            place = {"topic": foreign[0].topic, "offset": foreign[0].offset}
+            logs.warn("passing over foreign keys on a changelog", count=len(foreign), **place)
+        super().apply_changelog_batch(ours)
 
 
 class MonitorApp:
@@ -89,7 +107,7 @@ class MonitorApp:
 
     def _table(self, name: str, topic: str, **options: Any) -> Any:
         changelog = self._app.topic(
-            topic, key_serializer="json", value_serializer="raw", acks=False, allow_empty=True
+            topic, key_serializer="raw", value_serializer="raw", acks=False, allow_empty=True
         )
         return self._app.tables.add(
             _CheckedTable(

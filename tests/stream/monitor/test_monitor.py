@@ -10,6 +10,7 @@ from random import Random
 
 from harness import check_schema, nulog, numbered, only_error, until
 from nulog_stream.demo_logs import TICKS_PER_SECOND, Shop
+from nulog_stream.kafka.topics import ensure_topics
 
 
 class Script:
@@ -148,6 +149,18 @@ def test_a_standby_takes_over_with_every_count_and_junk_stops_neither(deployment
     assert (standby.status("lines"), standby.status("uncounted")) == (1000, 0)
     assert len(first.logged("passing over counts")) == 1
     assert "secret" not in first.output
+
+
+def test_foreign_keys_on_the_changelogs_do_not_hold_up_recovery(deployment):
+    ensure_topics(deployment.settings)
+    with deployment.producer() as producer:
+        for topic in (deployment.topics.monitor_state, deployment.topics.monitor_windows):
+            for key in (b"\xffsecret", b'{"secret": 1}', b'[[["secret"]]]', b'"secret"'):
+                producer.send(topic, b"secret", key=key).get()
+    monitor = deployment.monitor()
+    until(lambda: monitor.logged("watching"), seconds=40)
+    assert sum(one["count"] for one in monitor.logged("passing over foreign keys")) == 6
+    assert "secret" not in monitor.output
 
 
 def test_a_changelog_that_refuses_writes_stops_the_monitor_uncommitted(deployment):
