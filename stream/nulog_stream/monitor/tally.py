@@ -1,6 +1,7 @@
 """Count a worker's lines by window, template, service and level, with no Python for each line."""
 
 import time
+from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,6 +47,8 @@ class _Stretch:
     end: int
     model: str = ""
     parsed_to: int = 0
+    # The time that the last batch had reached.
+    claimed: int = 0
     times: tuple[int, int] | None = None
     rows: Counter[_Key] = field(default_factory=Counter)
 
@@ -97,8 +100,12 @@ class Tally:
         stretch.rows.update(rows)
         oldest, newest = stretch.times or (times[0], times[-1])
         stretch.times = min(oldest, times[0]), max(newest, times[-1])
-        # The median, so that a producer with a wrong clock does not move it.
-        stretch.parsed_to = max(stretch.parsed_to, times[(len(times) - 1) // 2])
+        # A wrong clock must not close windows whose lines are unread. So lines from the future
+        # have no say, the others speak by their median, and the next batch has to bear it out.
+        if credible := bisect_right(times, self._clock() * 1000):
+            median = times[(credible - 1) // 2]
+            stretch.parsed_to = max(stretch.parsed_to, min(median, stretch.claimed))
+            stretch.claimed = median
 
     def reach(self, partition: str, offset: int, at: int) -> None:
         """All of the partition is counted: at the time `at`, it ended at `offset`."""
@@ -188,6 +195,7 @@ class Tally:
         )
         self._queue(_fitted(counts))
         following = self._stretches[partition] = _Stretch(stretch.end, stretch.end)
+        following.claimed = stretch.claimed
         return following
 
     def _queue(self, message: bytes) -> None:
