@@ -30,9 +30,11 @@ class AlertLog:
     def holds(self, alert_id: str) -> bool:
         return alert_id in self._alerts
 
+    def forget_expired(self, now_ms: float) -> None:
+        if self._kept_ms >= 0:
+            oldest = now_ms - self._kept_ms
+            self._alerts = {key: one for key, one in self._alerts.items() if one[0] > oldest}
+
     def newest_first(self, now_ms: float) -> list[dict[str, Any]]:
-        return [
-            alert
-            for written, alert in reversed(self._alerts.values())
-            if self._kept_ms < 0 or now_ms - written < self._kept_ms
-        ]
+        self.forget_expired(now_ms)
+        return [alert for _, alert in reversed(self._alerts.values())]

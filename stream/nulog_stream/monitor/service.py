@@ -29,10 +29,11 @@ async def _until_signalled(settings: Settings, watch: Watch, feeds: Feeds) -> No
     app = MonitorApp(settings, watch, feeds)
     views = Views(watch, feeds.alerts, feeds.models, lambda: app.role)
     async with serve_page(views, settings.monitor):
-        await first_to_end(stop.wait(), app.run(), feeds.follow(), _keep_forgetting(watch))
+        await first_to_end(stop.wait(), app.run(), feeds.follow(), _keep_forgetting(watch, feeds))
 
 
-async def _keep_forgetting(watch: Watch) -> None:
+async def _keep_forgetting(watch: Watch, feeds: Feeds) -> None:
     while True:
         watch.forget_old_text()
+        feeds.alerts.forget_expired(watch.clock() * 1000)
         await asyncio.sleep(_FORGET_SECONDS)
