@@ -21,7 +21,10 @@ def id_of(text):
 
 
 def columns(lines):
-    """Of (time, template) pairs. A template that starts with `failed` is an error."""
+    """Of (time, template) pairs. A template that starts with `failed` is an error.
+
+    One that ends in `@name` is of that service, and any other of `shop`.
+    """
     times, texts = zip(*lines, strict=True)
 
     def record_at(at):
@@ -35,7 +38,8 @@ def columns(lines):
         }
 
     levels = ["ERROR" if text.startswith("failed") else "INFO" for text in texts]
-    return Columns(times, list(map(id_of, texts)), ["shop"] * len(texts), levels, record_at)
+    services = [text.partition("@")[2] or "shop" for text in texts]
+    return Columns(times, list(map(id_of, texts)), services, levels, record_at)
 
 
 class Simulation:

@@ -70,6 +70,12 @@ class History:
                 table[at] = np.bincount(owners, weights, len(self.templates))
         return table.T
 
+    def of_service(self, windows: range, service: str | None) -> Numbers:
+        """[window]: the service's lines."""
+        places = np.array(self._by_service.get(service, ()), np.intp)
+        counts = (self.windows[at][places].sum() if at in self.windows else 0 for at in windows)
+        return np.fromiter(counts, np.int64)
+
     def series_of(self, template_id: str, totals: Numbers) -> list[tuple[Series, int]]:
         """The template's series that have lines in `totals`, largest first."""
         places = self._members.get(template_id, ())
@@ -81,6 +87,7 @@ class History:
         self.series.append(series)
         self._owners.append(self.templates.setdefault(series.template_id, len(self.templates)))
         self._members.setdefault(series.template_id, []).append(place)
+        self._by_service.setdefault(series.service, []).append(place)
         return place
 
     def _index(self, kept: list[Series]) -> None:
@@ -90,6 +97,7 @@ class History:
         self._places: dict[Series, int] = {}
         self._owners: list[int] = []
         self._members: dict[str, list[int]] = {}
+        self._by_service: dict[str | None, list[int]] = {}
         for series in kept:
             self._append(series)
 

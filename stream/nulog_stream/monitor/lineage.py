@@ -36,9 +36,16 @@ class Lineage:
         )
 
     def later_names(self, template_id: str) -> Iterator[str]:
-        """Its kin that began under the serving model, if it has not been seen under that."""
-        if self._templates[template_id].last_model != self._model:
-            yield from self._kin(template_id, lambda _, known: known.first_model == self._model)
+        """Its kin that began under a later model, unless the serving one has made it."""
+        ended = self._templates[template_id]
+
+        def is_later(_: str, known: Known) -> bool:
+            # Workers swap models one by one, so the two can overlap by a window.
+            follows = known.first_model != ended.last_model and (known.first or 0) >= ended.last - 1
+            return follows or known.first_model == self._model
+
+        if ended.last_model != self._model:
+            yield from self._kin(template_id, is_later)
 
     def _kin(self, template_id: str, among: Callable[[str, Known], bool]) -> Iterator[str]:
         text, heir = self.text(template_id), self._catalog.heir(template_id)

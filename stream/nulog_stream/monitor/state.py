@@ -22,18 +22,43 @@ class Known:
     last_late: int = 0
     # No spike is reported up to this window.
     muted_to: int = 0
-    silent: bool = False
+    # A draft that waits to be reported as new; and with how many lines it then was.
+    pending: bool = False
+    announced: int = 0
+    # The peak of its bursts out of an empty history, and the window of the last.
+    burst: int = 0
+    burst_at: int = 0
+    # The last window before its latest silence, and for how many it had run by then.
+    stopped: int = 0
+    run: int = 0
+
+
+@dataclass(slots=True)
+class Lull:
+    """A template without lines. It is sized up once, before its history slides away."""
+
+    # The last window that it was heard in.
+    since: int
+    # None if it was not steady, and once it has been found silent.
+    patience: int | None
+    usual: float
+    service: str | None
+    # For how many windows it had run.
+    run: int
+    # The longer patience of a job that has stopped as it did the time before, or 0.
+    job_patience: int
+    # Windows that do not count, since an outage has been reported for them.
+    excused: int = 0
 
 
 @dataclass
 class State:
     ledger: Ledger = field(default_factory=Ledger)
     templates: dict[str, Known] = field(default_factory=dict)
+    lulls: dict[str, Lull] = field(default_factory=dict)
     # The next window to judge, and the first of the history that has no holes.
     frontier: int = 0
     whole_from: int = 0
-    # The last window with more new templates than get an alert.
-    flooded: int = 0
     model: str = ""
     lines: int = 0
     # When a worker last reported, in milliseconds.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from harness import check_schema, doc_examples
+from nulog_stream.monitor.alert_log import AlertLog
 from nulog_stream.monitor.history import MAX_SERIES
 from nulog_stream.monitor.judging import HISTORY_WINDOWS, MOST_ALERTS
 from nulog_stream.monitor.watch import MAX_TEMPLATES, OPEN_WINDOWS, UnusableError
@@ -98,6 +99,16 @@ def test_a_stopped_worker_makes_no_silence_and_its_backlog_no_spike(stream):
     assert stream.watch.state.lines == stream.counted() == 75 * 226
 
 
+@pytest.mark.parametrize(("ahead", "batches"), [(5 * MINUTE, 3), (-5 * MINUTE, 1)])
+def test_lines_from_a_clock_that_is_ahead_do_not_close_an_unread_backlog(stream, ahead, batches):
+    backlog = [stream.arrive(STEADY) for _ in range(20)]
+    for lines in [[(stream.now + ahead, ORDER)] * 3] * batches + backlog:
+        stream.parse(lines)
+        stream.publish(at_end=[1])
+    stream.run(5, STEADY)
+    assert stream.alerts == []
+
+
 def test_an_incident_within_a_backlog_is_found_where_it_happened(stream):
     backlog = [stream.arrive(STEADY | {PAID: 200 if at == 7 else 20}) for at in range(20)]
     stream.parse([line for minute in backlog for line in minute])
@@ -163,13 +174,13 @@ def test_a_new_error_is_reported_though_a_retrain_catalogues_it_first(stream):
     assert stream.alerts == [("new", ERROR)]
 
 
-def test_when_everything_stops_a_few_alerts_stand_for_all():
+def test_when_everything_stops_one_alert_stands_for_all():
     stream = Simulation()
     stream.run(30, {f"event {n} happened": 10 for n in range(100)})
     stream.run(200, {})
-    assert [(alert["kind"], alert["others"]) for alert in stream.raised] == [("silent", 95)] * 5
+    assert [(alert["kind"], alert["others"]) for alert in stream.raised] == [("silent", 99)]
     stream.run(30, {f"event {n} happened": 100 for n in range(100)})
-    assert len(stream.raised) == MOST_ALERTS
+    assert len(stream.raised) == 1
 
 
 def test_a_flood_is_bounded_adds_up_and_hides_no_incident(stream):
@@ -214,6 +225,15 @@ def test_counts_that_a_crash_lost_are_owned_up_to_and_make_no_silence(stream):
     stream.run(30, STEADY)
     assert stream.alerts == []
     assert (stream.watch.state.lines, stream.watch.state.ledger.uncounted) == (60 * 226, 2260)
+
+
+def test_an_expired_alert_leaves_the_memory(stream):
+    stream.run(2, STEADY | {ERROR: 1})
+    (alert,), log = stream.raised, AlertLog(MINUTE)
+    log.feed(json.dumps(alert).encode(), START)
+    assert log.newest_first(START + MINUTE - 1) == [alert]
+    assert log.newest_first(START + MINUTE) == []
+    assert not log.holds(alert["id"])
 
 
 def test_log_text_is_forgotten_in_time():
