@@ -8,7 +8,7 @@ import orjson
 import typer
 
 from nulog_stream import terminal
-from nulog_stream.cli_options import Config, Json
+from nulog_stream.cli.options import Config, Json
 from nulog_stream.config_file import load_settings
 
 app = typer.Typer(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from nulog_stream import terminal
-from nulog_stream.cli_options import (
+from nulog_stream.cli.options import (
     Config,
     Day,
     Files,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from nulog_stream import terminal
-from nulog_stream.cli_options import Config, Files
+from nulog_stream.cli.options import Config, Files
 from nulog_stream.config_file import load_settings
 
 app = typer.Typer(rich_markup_mode=None)

@@ -1,0 +1,61 @@
+"""The command line. Commands import what they use when they run, so that `--help` is quick."""
+
+import gc
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from nulog_model import ModelError
+from nulog_stream import logs, terminal
+from nulog_stream.cli import anomalies, files, models, stream
+from nulog_stream.errors import UserError
+
+# A batch makes thousands of objects and no cycles. At Python's default of 700, the collector would
+# keep walking all of PyTorch's objects for nothing.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+app = typer.Typer(
+    help="Parse raw log lines into templates and parameters, from Kafka or from files.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(files.app)
+app.add_typer(anomalies.app)
+app.add_typer(stream.app)
+app.add_typer(models.app, name="models")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("nulog-stream"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    logs.configure()
+
+
+def main() -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # PyTorch's idle threads would otherwise spin, on cores that the broker or a trainer needs.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Unwinding stops whatever the command started, such as a broker.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        app(prog_name="nulog")
+    except (UserError, ModelError, OSError) as error:
+        terminal.say(f"nulog: {error}")
+        sys.exit(1)
