@@ -6,8 +6,8 @@ from typing import Generic, TypeVar, cast
 
 Verdict = TypeVar("Verdict")
 
-# An upper estimate of what one entry holds besides text, and per byte of its shape.
-_ENTRY_BYTES, _BYTES_PER_SHAPE_BYTE = 900, 8
+# An estimate of what one entry holds besides text, and per byte of its shape.
+_ENTRY_BYTES, _BYTES_PER_SHAPE_BYTE = 600, 6
 
 
 class Memo(Generic[Verdict]):

@@ -92,42 +92,40 @@ def _between_newlines(lines: Sequence[str]) -> bytes:
 
 def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
     """Where numbers start and end. An atom is a run of ASCII letters and digits."""
-    starts, ends = _runs(classes != 0)
-    if not len(starts):
-        return starts, ends
-    holds = np.bitwise_or.reduceat(classes, starts)
-    # Most atoms are words that no rule below can touch.
-    kept = np.flatnonzero((holds & _DIGIT != 0) | (holds < _OTHER_LETTER))
-    starts, ends, holds = starts.take(kept), ends.take(kept), holds.take(kept)
+    digit_starts, digit_ends = _runs(classes == _DIGIT)
+    # Only an atom of nothing but hex characters can be a number as a whole, `0x` aside.
+    starts, ends = _runs(classes & (_DIGIT | _HEX_LETTER) != 0)
+    only_hex = np.flatnonzero(classes.take(starts - 1) | classes.take(ends) == 0)
+    starts, ends = starts.take(only_hex), ends.take(only_hex)
     lengths = ends - starts
-    from_digit = classes[starts] == _DIGIT
-    only_hex = holds < _OTHER_LETTER
-    shortest = np.where(holds & _DIGIT, _SHORTEST_HEX_FROM_LETTER, _SHORTEST_HEX_WITHOUT_DIGIT)
-    whole = only_hex & (from_digit | (lengths >= shortest))
-    whole |= (text[starts] == ord("0")) & (text[starts + 1] | 0x20 == ord("x"))
+    whole = (classes.take(starts) == _DIGIT) | (lengths >= _SHORTEST_HEX_WITHOUT_DIGIT)
+    doubtful = np.flatnonzero(~whole & (lengths >= _SHORTEST_HEX_FROM_LETTER))
+    digits_before = np.searchsorted(digit_starts, starts[doubtful])
+    whole[doubtful] = np.searchsorted(digit_starts, ends[doubtful]) > digits_before
 
     # The groups of a UUID or a hardware address may lack a digit: `4a-bead-91`, `5e:ff:60`.
     after = text[ends[:-1]]
     linked = (starts[1:] == ends[:-1] + 1) & ((after == ord("-")) | (after == ord(":")))
     triples = linked[:-1] & linked[1:] & (after[:-1] == after[1:])
-    triples &= (
-        only_hex[:-2] & only_hex[1:-1] & only_hex[2:] & (whole[:-2] | whole[1:-1] | whole[2:])
-    )
+    triples &= whole[:-2] | whole[1:-1] | whole[2:]
     middles = np.flatnonzero(triples) + 1
     for group in (middles - 1, middles, middles + 1):
         whole[group[lengths[group] == lengths[middles]]] = True
 
     # In a mixed atom, only an amount (`300ms`) or a long serial number (`job88412`) is folded.
-    mixed = np.flatnonzero(~whole & (holds & _DIGIT != 0))
-    digit_starts, digit_ends = _runs(classes == _DIGIT)
-    leading = np.searchsorted(digit_starts, starts[mixed[from_digit[mixed]]])
-    ending_in_digit = mixed[classes[ends[mixed] - 1] == _DIGIT]
-    trailing = np.searchsorted(digit_ends, ends[ending_in_digit])
-    trailing = trailing[digit_ends[trailing] - digit_starts[trailing] >= _SHORTEST_TRAILING_NUMBER]
-    partial = np.concatenate([leading, trailing])
+    opens, closes = classes.take(digit_starts - 1) == 0, classes.take(digit_ends) == 0
+    is_serial = closes & (digit_ends - digit_starts >= _SHORTEST_TRAILING_NUMBER)
+    prefixed = opens & (text.take(digit_starts) == ord("0"))
+    prefixed &= text.take(digit_starts + 1) | 0x20 == ord("x")
+    atom_ends = _runs(classes != 0)[1] if prefixed.any() else digit_ends
+    hex_starts = digit_starts[prefixed]
+    # Where these overlap, their union is the number.
+    partial = (opens | is_serial) & ~(opens & closes)
     return (
-        np.concatenate([starts[whole], digit_starts[partial]]),
-        np.concatenate([ends[whole], digit_ends[partial]]),
+        np.concatenate([starts[whole], hex_starts, digit_starts[partial]]),
+        np.concatenate(
+            [ends[whole], atom_ends[np.searchsorted(atom_ends, hex_starts)], digit_ends[partial]]
+        ),
     )
 
 

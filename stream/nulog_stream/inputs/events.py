@@ -44,11 +44,17 @@ class Events:
         if "continues" in event and (ruled := trace_template(message)):
             self.trace_lines[len(self.messages)] = ruled
             message = source = ""
-        self.openings.append(exact_json.dumps(event)[:-1])
+        opening = exact_json.dumps(event)[:-1]
+        self.add_filled(opening, message, source, event["service"], event["level"])
+
+    def add_filled(
+        self, opening: bytes, message: str, source: str, service: str | None, level: str | None
+    ) -> None:
+        self.openings.append(opening)
         self.messages.append(message)
         self.sources.append(source)
-        self.services.append(event["service"])
-        self.levels.append(event["level"])
+        self.services.append(service)
+        self.levels.append(level)
 
     def add_plain(self, heads: Iterable[bytes], messages: Sequence[str], service: str) -> None:
         """Lines that are only a message. A head is its record's JSON up to the message's text."""
@@ -63,7 +69,7 @@ class Events:
 def runs(flags: Sequence[bool]) -> Iterator[tuple[bool, int, int]]:
     """Each stretch of equal flags: the flag, its start and its end."""
     start = 0
-    for flag, run in groupby(flags):
+    for flag, run in [(True, flags)] if flags and all(flags) else groupby(flags):
         yield flag, start, (start := start + len(list(run)))
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import orjson
@@ -36,12 +37,18 @@ def reload(text: str | bytes) -> Any:
     return _tolerant(encoded.decode())
 
 
-def dumps(value: object) -> bytes:
-    return orjson.dumps(value, default=_as_written)
+def shallow(text: str) -> Any:
+    """An object that cannot be past the limit, or None."""
+    return (
+        reload(text) if text[0] == "{" and text.count("{") + text.count("[") < MAX_DEPTH else None
+    )
 
 
 def _as_written(number: Decimal) -> orjson.Fragment:
     return orjson.Fragment(str(number))
+
+
+dumps = partial(orjson.dumps, default=_as_written)
 
 
 def _tolerant(text: str) -> Any:

@@ -20,7 +20,7 @@ _PATIENCE = 200
 # Filebeat's `log` holds the line's offset.
 _DIFFER_BY_LINE = {"time", "log", "offset", "level", "part"}
 _STARTS_WITH_TIME = re.compile(r".{0,24}\d:\d\d:\d\d")
-_TRACE_FIELDS = {"stack_trace", "stacktrace", "exc_info", "exception", "exception.stacktrace"}
+TRACE_FIELDS = {"stack_trace", "stacktrace", "exc_info", "exception", "exception.stacktrace"}
 
 
 @dataclass(slots=True)
@@ -156,8 +156,8 @@ def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tu
     if rest and (detail := "\n".join(rest).lstrip("\n").rstrip()):
         event["detail"] = detail
     fields = event["fields"]
-    if not rest and not _TRACE_FIELDS.isdisjoint(fields):
-        rest = str(fields[min(fields.keys() & _TRACE_FIELDS)]).split("\n")
+    if not rest and not TRACE_FIELDS.isdisjoint(fields):
+        rest = str(fields[min(fields.keys() & TRACE_FIELDS)]).split("\n")
     if rest and (exception := traces.exception_of([message, *rest])):
         event["exception"] = exception
     # A whole traceback with no message before it is an event of its own.

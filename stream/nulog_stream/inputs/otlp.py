@@ -31,8 +31,12 @@ def from_protobuf(value: bytes) -> list[Layer]:
         return []
 
 
+def is_request(data: dict[str, Any]) -> bool:
+    return type(data.get("resourceLogs", data.get("resource_logs"))) is list
+
+
 def from_json(data: dict[str, Any]) -> list[Layer]:
-    if type(data.get("resourceLogs", data.get("resource_logs"))) is not list:
+    if not is_request(data):
         return []
     try:
         request = json_format.ParseDict(

@@ -32,7 +32,7 @@ def event_of(event_id: str, line: Line, calendar: Calendar) -> Event:
         event[name] = levels.normalise(value) if name == "level" else str(value)
         layer.fields.pop(key, None)
     if timed:
-        event["timestamp"] = _take_time(timed[::-1], calendar)
+        event["timestamp"] = take_time(timed[::-1], calendar)
     *outer, innermost = line.layers
     fields = innermost.fields
     for layer in reversed(outer):
@@ -41,7 +41,7 @@ def event_of(event_id: str, line: Line, calendar: Calendar) -> Event:
     return event
 
 
-def _take_time(inside_out: list[Layer], calendar: Calendar) -> str | None:
+def take_time(inside_out: list[Layer], calendar: Calendar) -> str | None:
     """The innermost time that states its year and zone, else the innermost that we can complete."""
     # Completing a time is the costly part, and most envelopes make it needless.
     for must_be_stated in (True, False) if len(inside_out) > 1 else (False,):

@@ -27,7 +27,7 @@ _PATHS = {
 }
 # Fluent Bit merges a program's keys with its own, which say nothing about the event.
 _SHIPPERS_KEYS = frozenset("kubernetes docker stream logtag _p @version".split())
-_SCALARS = frozenset([str, int, float, Decimal])
+SCALARS = frozenset([str, int, float, Decimal])
 _ESCAPED = re.compile(r"\\(.)")
 _UNESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
@@ -53,6 +53,7 @@ class Structured:
             role: [named.get(role, ""), *paths.split()] for role, paths in _PATHS.items()
         }
         self._plan = lru_cache(maxsize=512)(self._make_plan)
+        self.varying = lru_cache(maxsize=512)(self._varying)
 
     def layer(self, data: dict[str, Any], outside: list[Layer], text: str | None = None) -> Layer:
         """`text` is the line, if `data` is its logfmt."""
@@ -61,7 +62,7 @@ class Structured:
         for role, places in places_by_role:
             for key, head, tail in places:
                 value = data[key] if key else _get(data[head], tail)
-                if value != "" and type(value) in _SCALARS:
+                if value != "" and type(value) in SCALARS:
                     roles[role] = value, key
                     break
         if self._by_service:
@@ -83,6 +84,12 @@ class Structured:
                 or text
             )
         return Layer(text, dict(data), roles, is_last=True)
+
+    def _varying(self, keys: tuple[str, ...]) -> list[str]:
+        """The message's likeliest key, then those that may hold a time. Or none at all."""
+        message = [path for path in self._message if path and path in keys][:1]
+        times = [path for path in dict.fromkeys(self._paths["time"]) if path and path in keys]
+        return message and [*message, *(key for key in times if key not in message)]
 
     def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
         def possible(paths: Iterable[str]) -> list[str]:

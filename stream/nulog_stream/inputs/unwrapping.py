@@ -17,7 +17,7 @@ from nulog_stream.settings import InputSettings
 
 _MOST_LAYERS = 8
 # Starts a sampled line that is a bare message, in which no layout may find a header.
-_FINAL = "\0"
+FINAL = "\0"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -42,7 +42,7 @@ class Unwrapper:
         self.settings = settings
         self.is_bare = settings.format == "message"
         self._layouts = Layouts(layouts)
-        self._structured = Structured(settings)
+        self.structured = Structured(settings)
         self._format = LineFormat(settings.format) if "<" in settings.format else None
 
     def are_plain(self, lines: Sequence[str]) -> list[bool]:
@@ -70,14 +70,14 @@ class Unwrapper:
         source = None
         while True:
             if isinstance(inner, dict):
-                layer: Layer | None = self._structured.layer(inner, layers)
+                layer: Layer | None = self.structured.layer(inner, layers)
             else:
                 inner = (_COLOUR.sub("", inner) if "\x1b" in inner else inner).rstrip("\r\n")
                 may_hold_header = not layers or layers[-1].may_hold_header(inner)
                 if layer := self._outer_layer(inner, layers, may_hold_header):
                     source = None
                 elif may_hold_header:
-                    layer, source = self._own_header(inner), inner
+                    layer, source = self.own_header(inner), inner
             if layer:
                 layers.append(layer)
                 inner = layer.inner
@@ -85,15 +85,15 @@ class Unwrapper:
                 message = inner if isinstance(inner, str) else exact_json.dumps(inner).decode()
                 if self._format:
                     return Line(message, layers, message)
-                is_final = source is None or source.startswith(_FINAL)
-                return Line(message, layers, _FINAL + message if is_final else str(source))
+                is_final = source is None or source.startswith(FINAL)
+                return Line(message, layers, FINAL + message if is_final else str(source))
 
     def learn_layouts(self, sources: Iterable[str]) -> "Unwrapper":
         if self.settings.format != "auto":
             return self
         return Unwrapper(
             self.settings,
-            self._layouts.learn(s for s in sources if not s.startswith(_FINAL)).layouts,
+            self._layouts.learn(s for s in sources if not s.startswith(FINAL)).layouts,
         )
 
     @property
@@ -104,15 +104,15 @@ class Unwrapper:
         """The message that a sampled line has under these layouts."""
         if self.settings.format != "auto":
             return source
-        if source.startswith(_FINAL):
+        if source.startswith(FINAL):
             return source[1:]
-        layer = self._own_header(source)
+        layer = self.own_header(source)
         return str(layer.inner) if layer else source
 
     def _outer_layer(self, text: str, layers: list[Layer], may_hold_header: bool) -> Layer | None:
         if (data := as_json(text)) is not None:
             if isinstance(data, dict):
-                return self._structured.layer(data, layers)
+                return self.structured.layer(data, layers)
             if not layers:
                 return Layer(data, {})
         layer = specific_header(text) if may_hold_header else None
@@ -120,10 +120,10 @@ class Unwrapper:
         if layer and ("logtag" in layer.fields or not (self._format and self._format.header(text))):
             return layer
         if not self._format and "=" in text and (pairs := logfmt(text)):
-            return self._structured.layer(pairs, layers, text)
+            return self.structured.layer(pairs, layers, text)
         return None
 
-    def _own_header(self, text: str) -> Layer | None:
+    def own_header(self, text: str) -> Layer | None:
         if self._format:
             return self._format.header(text)
         return self._layouts.header(text) or general_header(text)

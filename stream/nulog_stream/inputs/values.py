@@ -12,6 +12,7 @@ from nulog_stream.inputs import otlp
 from nulog_stream.inputs.events import EventReader, Events, after_id, numbered, runs, with_received
 from nulog_stream.inputs.joining import finish
 from nulog_stream.inputs.layer import RefusedError
+from nulog_stream.inputs.moulds import Moulds
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper, as_json
 from nulog_stream.records import (
@@ -57,7 +58,9 @@ class Values(Events):
         ]
         single = [text if "\n" not in text else "" for text in texts]
         place = f"{messages[0].topic}/{messages[0].partition}/"
-        service = self._unwrapper.settings.service
+        settings = self._unwrapper.settings
+        service, zone, order = settings.service, settings.timezone, settings.date_order
+        fill = _moulds(self._unwrapper).fill if settings.format == "auto" else None
         for is_plain, start, end in runs(self._unwrapper.are_plain(single)):
             if is_plain:
                 offsets = map(attrgetter("offset"), messages[start:end])
@@ -68,12 +71,24 @@ class Values(Events):
                 self.times += times[start:end]
                 continue
             for at in range(start, end):
-                self._read(f"{place}{messages[at].offset}/", messages[at], times[at])
+                message, received = messages[at], times[at]
+                prefix = f"{place}{message.offset}/"
+                calendar = _calendar(zone, order, received // _DAY_MS)
+                if (
+                    fill
+                    and single[at]
+                    and (filled := fill(single[at], f"{prefix}0", received, calendar))
+                ):
+                    self.add_filled(*filled)
+                    self.origins.append(message)
+                    self.times.append(received)
+                else:
+                    self._read(prefix, message, received, calendar)
 
-    def _read(self, prefix: str, message: Any, received: int) -> None:
+    def _read(self, prefix: str, message: Any, received: int, calendar: Calendar) -> None:
         buried = len(self.dead)
         try:
-            self._read_value(prefix, message.value, received)
+            self._read_value(prefix, message.value, received, calendar)
         except RefusedError as error:
             self.dead.append(dead_letter(f"{prefix}0", str(error), message.value))
         if len(self.messages) == len(self.origins) and buried == len(self.dead):
@@ -83,13 +98,14 @@ class Values(Events):
         self.origins += [message] * made
         self.times += [received] * made
 
-    def _read_value(self, prefix: str, value: bytes | None, received: int) -> None:
+    def _read_value(
+        self, prefix: str, value: bytes | None, received: int, calendar: Calendar
+    ) -> None:
         if value is None:
             raise RefusedError("the value is null")
         if len(value) > MAX_VALUE_BYTES:
             raise RefusedError(f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
         unwrapper, settings = self._unwrapper, self._unwrapper.settings
-        calendar = _calendar(settings.timezone, settings.date_order, received // _DAY_MS)
         text = value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
         if not text or text.isspace():
             return
@@ -130,6 +146,11 @@ class Values(Events):
 
     def _refuse(self, event_id: str, reason: str, line: str) -> None:
         self.dead.append(dead_letter(event_id, reason, line.encode()))
+
+
+@lru_cache(maxsize=1)
+def _moulds(unwrapper: Unwrapper) -> Moulds:
+    return Moulds(unwrapper)
 
 
 @lru_cache(maxsize=64)
