@@ -11,6 +11,8 @@ class Position:
     next_offset: int
     newest: int = 0
     parsed_to: int = 0
+    # Where the last lines that were counted end. What lies from here to `next_offset` was not.
+    counted_to: int = 0
 
 
 class Entry(NamedTuple):
@@ -30,7 +32,8 @@ class Ledger:
     def enter(self, counts: Counts, sent: int) -> Entry:
         """No time is believed past `sent`."""
         self.inputs = counts.inputs
-        position = self.positions.setdefault(counts.partition, Position(counts.first))
+        start = Position(counts.first, counted_to=counts.first)
+        position = self.positions.setdefault(counts.partition, start)
         parsed_to, before = min(counts.parsed_to, sent), position.parsed_to
         position.parsed_to = max(before, parsed_to)
         oldest, newest = (min(time, sent) for time in counts.times or (parsed_to, 0))
@@ -41,7 +44,15 @@ class Ledger:
             return Entry(is_new=False)
         skipped = max(counts.first - position.next_offset, 0)
         self.uncounted += skipped
-        position.next_offset, position.newest = counts.end, max(position.newest, newest)
+        reached = counts.end
+        if position.counted_to <= counts.first < position.next_offset:
+            # These were given up when a worker that had frozen reported past them.
+            recovered = min(counts.end, position.next_offset) - counts.first
+            self.uncounted = max(self.uncounted - recovered, 0)
+            reached = max(reached, position.next_offset)
+        if counts.times:
+            position.counted_to = counts.end
+        position.next_offset, position.newest = reached, max(position.newest, newest)
         return Entry(is_new=True, hole_ms=max(oldest - before, 0) if skipped else 0)
 
     def slowest(self) -> tuple[int, str]:
