@@ -38,8 +38,11 @@ def load_settings(path: str | Path | None = None) -> Settings:
         origin = "the environment" if variable in variables or not path else str(path)
         if problem["type"] == "extra_forbidden":
             raise UserError(_unknown(name, origin)) from None
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise UserError(f"setting {name} in {origin}: {cause}") from None
+        raise UserError(f"setting {name} in {origin}: {cause_of(error)}") from None
+
+
+def cause_of(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Value error, ")
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any, Self, TypedDict
 from pydantic import ValidationError
 
 from nulog_stream import logs
-from nulog_stream.config_file import load_settings
+from nulog_stream.config_file import cause_of, load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka.feed import Polled, follow_in_group, follow_messages
 from nulog_stream.settings import KafkaSettings, Settings, TopicSettings
@@ -145,6 +145,5 @@ def _overridden(settings: Settings, bootstrap_servers: str | None, topic: str | 
             settings.topics = TopicSettings(output=topic)
     except ValidationError as error:
         argument = "topic" if error.title == TopicSettings.__name__ else "bootstrap_servers"
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-        raise UserError(f"{argument}: {cause}") from None
+        raise UserError(f"{argument}: {cause_of(error)}") from None
     return settings

@@ -9,7 +9,7 @@ import typer
 from pydantic import ValidationError
 
 from nulog_stream import pipeline, terminal
-from nulog_stream.config_file import load_settings
+from nulog_stream.config_file import cause_of, load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.settings import InputSettings, Settings
 
@@ -57,9 +57,7 @@ def chosen_settings(
         chosen = {name: value for name, value in given.items() if value is not None}
         settings.input = InputSettings(**settings.input.model_dump() | chosen)
     except ValidationError as error:
-        raise UserError(
-            f"--format: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
-        ) from None
+        raise UserError(f"--format: {cause_of(error)}") from None
     return settings
 
 

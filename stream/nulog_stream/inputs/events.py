@@ -94,21 +94,11 @@ class EventReader:
 
     def read(self, first: int, lines: Sequence[str], into: Events) -> None:
         """The last events are held back, since the next lines may belong to them."""
-        is_bare = self._unwrapper.is_bare
         for is_plain, start, end in runs(self._unwrapper.are_plain(lines)):
-            if is_bare:
-                self._finish([Plain(first + start, lines[start:end])] * is_plain, into)
-                continue
-            for at in range(start, end):
-                in_document = self._pieces.in_document
-                if (
-                    is_plain
-                    and not in_document
-                    and not self._joiner.would_join(first + at, lines[at])
-                ):
-                    self._joiner.add_plain(self._prefix, first + at, lines[at:end])
-                    break
-                self._join(self._pieces.add(first + at, lines[at]))
+            if not self._unwrapper.is_bare:
+                self._join_run(first + start, lines[start:end], is_plain)
+            elif is_plain:
+                self._finish([Plain(first + start, lines[start:end])], into)
         self._finish(self._joiner.stale(first + len(lines)), into)
 
     def release(self, before: int, into: Events) -> None:
@@ -118,6 +108,16 @@ class EventReader:
     def close(self, into: Events) -> None:
         self._join(self._pieces.flush())
         self._finish(self._joiner.closed(inf), into)
+
+    def _join_run(self, first: int, lines: Sequence[str], are_plain: bool) -> None:
+        """Plain lines go in together, from the first that continues nothing."""
+        for number, line in enumerate(lines, first):
+            if are_plain and not (
+                self._pieces.in_document or self._joiner.would_join(number, line)
+            ):
+                self._joiner.add_plain(self._prefix, number, lines[number - first :])
+                return
+            self._join(self._pieces.add(number, line))
 
     def _join(self, whole: Iterable[Numbered]) -> None:
         for number, text in whole:
