@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from kafka import TopicPartition
+
 from nulog_model.template import Template
+from nulog_stream.kafka import clients
 from nulog_stream.kafka.reader import Reached
 from nulog_stream.kafka.writer import Writer
 from nulog_stream.monitor.tally import Columns, Tally
@@ -68,6 +71,22 @@ class CountWriter:
         self._parting.append(published := asyncio.Event())
         self._due.set()
         await _within(_PARTING_SECONDS, published)
+
+
+def read_counts(
+    settings: Settings, group: str, start: int | None, stop: int
+) -> tuple[list[bytes | None], int]:
+    """One fetch of the messages from `start`, or else the group's offset, to before `stop`.
+
+    Returns their values, and the offset to go on from.
+    """
+    with clients.consumer(settings.kafka, group) as reader:
+        reader.assign([partition := TopicPartition(settings.topics.counts, 0)])
+        if start is not None:
+            reader.seek(partition, start)
+        fetched = reader.poll(timeout_ms=5000, max_records=100_000).get(partition, [])
+        values = [message.value for message in fetched if message.offset < stop]
+        return values, min(reader.position(partition), stop)
 
 
 def _name(partition: Any) -> str:

@@ -8,12 +8,14 @@ from typing import Any
 
 import faust
 import orjson
+from faust.types import TP
 from faust.windows import TumblingWindow
 from pydantic import TypeAdapter, ValidationError
 
 from nulog_stream import logs
 from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
+from nulog_stream.kafka.count_topic import read_counts
 from nulog_stream.kafka.faust_app import faust_app
 from nulog_stream.kafka.monitor_feeds import Feeds
 from nulog_stream.kafka.writer import Message, Writer
@@ -24,9 +26,6 @@ from nulog_stream.settings import Settings
 from nulog_stream.tasks import first_to_end
 
 _CHECKPOINT_SECONDS = 30
-# Messages stay in memory until a checkpoint lets us acknowledge them.
-_CHECKPOINT_BYTES = 32 << 20
-_CHECKPOINT_MESSAGES = 10_000
 # A name, or a name with a window's range.
 _KEY: TypeAdapter[Any] = TypeAdapter(str | tuple[str, tuple[int, int]])
 
@@ -65,6 +64,7 @@ class MonitorApp:
         self._writer = Writer(settings.kafka)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._warned = False
+        self._group = f"{settings.kafka.group_id}-monitor"
 
     async def run(self) -> None:
         """Until it is cancelled. Raises `UserError` when Kafka refuses what it needs."""
@@ -80,7 +80,7 @@ class MonitorApp:
     def _build(self, folder: str) -> None:
         settings, topics = self._settings, self._settings.topics
         app = self._app = faust_app(
-            f"{settings.kafka.group_id}-monitor",
+            self._group,
             settings,
             # Faust would read settings from variables as common as BROKER_URL.
             env={},
@@ -91,8 +91,6 @@ class MonitorApp:
             broker_session_timeout=settings.kafka.takeover_seconds,
             broker_heartbeat_interval=1,
             broker_request_timeout=settings.kafka.takeover_seconds + 70,
-            # Messages wait for a checkpoint, which a rebalance need not.
-            stream_wait_empty=False,
             stream_buffer_maxsize=64,
         )
         window = TumblingWindow(settings.monitor.window_seconds)
@@ -102,7 +100,8 @@ class MonitorApp:
         )
         self._checkpoints = Checkpoints(self._watch, *self._tables, self._written)
         app.on_rebalance_complete.connect(self._recovered)
-        counts = app.topic(topics.counts, key_serializer="raw", value_serializer="raw")
+        # We commit, since Faust's own commits stop for good behind messages that it has dropped.
+        counts = app.topic(topics.counts, key_serializer="raw", value_serializer="raw", acks=False)
         app.agent(counts, name="watch")(self._agent)
 
     def _table(self, name: str, topic: str, **options: Any) -> Any:
@@ -140,22 +139,33 @@ class MonitorApp:
     async def _consume(self, stream: Any) -> None:
         """The order that makes a crash harmless: alerts, then the checkpoint, then the offsets."""
         seconds = min(_CHECKPOINT_SECONDS, 2 * self._settings.monitor.window_seconds)
-        held: list[Any] = []
-        size, saved_at = 0, time.monotonic()
-        async for event in stream.noack().events():
-            await self._publish(self._feed(event.message.value or b""))
-            held.append(event)
-            size += event.message.serialized_value_size
-            full = size > _CHECKPOINT_BYTES or len(held) > _CHECKPOINT_MESSAGES
-            if full or time.monotonic() - saved_at > seconds:
+        saved_at = time.monotonic()
+        async for event in stream.events():
+            await self._catch_up(event.message.offset)
+            await self._take([event.message.value], read_to := event.message.offset + 1)
+            if time.monotonic() - saved_at > seconds:
                 await self._checkpoints.save()
-                for one in held:
-                    one.ack()
-                held, size, saved_at = [], 0, time.monotonic()
+                await self._app.consumer._commit({TP(self._settings.topics.counts, 0): read_to})
+                saved_at = time.monotonic()
 
-    def _feed(self, value: bytes) -> list[Alert]:
+    async def _catch_up(self, offset: int) -> None:
+        """Faust drops the messages that it fetches as a rebalance ends. We read them ourselves."""
+        while (state := self._watch.state).read_to is None or state.read_to < offset:
+            values, reached = await asyncio.to_thread(
+                read_counts, self._settings, self._group, state.read_to, offset
+            )
+            # Another rebalance may have restored a checkpoint meanwhile.
+            if state is self._watch.state:
+                await self._take(values, reached)
+
+    async def _take(self, values: list[bytes | None], read_to: int) -> None:
+        alerts = [alert for value in values for alert in self._feed(value)]
+        self._watch.state.read_to = read_to
+        await self._publish(alerts)
+
+    def _feed(self, value: bytes | None) -> list[Alert]:
         try:
-            return self._watch.feed(value)
+            return self._watch.feed(value or b"")
         except UnusableError as error:
             if not self._warned:
                 logs.warn("passing over counts that cannot be used", cause=error)

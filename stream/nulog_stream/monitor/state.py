@@ -63,3 +63,5 @@ class State:
     lines: int = 0
     # When a worker last reported, in milliseconds.
     heard: int = 0
+    # The next offset of the counts topic, once a message has been read.
+    read_to: int | None = None

@@ -8,6 +8,8 @@ from itertools import count, islice
 from pathlib import Path
 from random import Random
 
+from kafka import OffsetAndMetadata, TopicPartition
+
 from harness import check_schema, nulog, numbered, only_error, until
 from nulog_stream.demo_logs import TICKS_PER_SECOND, Shop
 from nulog_stream.kafka.topics import ensure_topics
@@ -149,6 +151,29 @@ def test_a_standby_takes_over_with_every_count_and_junk_stops_neither(deployment
     assert (standby.status("lines"), standby.status("uncounted")) == (1000, 0)
     assert len(first.logged("passing over counts")) == 1
     assert "secret" not in first.output
+
+
+def test_counts_that_faust_does_not_deliver_are_read_and_committed_all_the_same(deployment):
+    deployment.env["NULOG_MONITOR__WINDOW_SECONDS"] = "1"
+    worker, monitor = deployment.start(), deployment.monitor()
+    numbers = map(numbered, count())
+    deployment.send(islice(numbers, 500))
+    until(lambda: deployment.committed("-monitor") and monitor.status("lines") == 500)
+    monitor.stop()
+    deployment.send(islice(numbers, 300))
+    until(lambda: deployment.committed() == 800)
+    worker.stop()
+
+    # A rebalance drops messages only now and then. An offset set forward does so every time.
+    group = f"{deployment.settings.kafka.group_id}-monitor"
+    written = deployment.end_offset(deployment.topics.counts)
+    skipped = {TopicPartition(deployment.topics.counts, 0): OffsetAndMetadata(written)}
+    deployment.admin.alter_group_offsets(group, skipped)
+    assert deployment.committed("-monitor") == written
+    deployment.start()
+    monitor = deployment.monitor()
+    until(lambda: deployment.committed("-monitor") > written)
+    assert (monitor.status("lines"), monitor.status("uncounted")) == (800, 0)
 
 
 def test_foreign_keys_on_the_changelogs_do_not_hold_up_recovery(deployment):
