@@ -16,6 +16,7 @@ from random import Random
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # A number of its own. `0x`, and the 2 of `ssh2`, are not values.
 NUMBER = re.compile(r"(?<![A-Za-z0-9])(?!0x)[0-9][0-9a-f]*(?![A-Za-z0-9])|(?<=0x)[0-9a-f]+")
+HEX_ID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
 
 
 @cache
@@ -39,6 +40,10 @@ def with_fresh_values(line, random):
         return found[0][0] + "".join(random.choices(digits, k=len(found[0]) - 1))
 
     return NUMBER.sub(redrawn, line)
+
+
+def _redrawn_hex(text, random):
+    return "".join(one if one == "-" else random.choice("0123456789abcdef") for one in text)
 
 
 def fresh_messages(count, seed):
@@ -66,7 +71,8 @@ def enveloped(count, seed):
             "time": f"2026-03-01T10:15:{number // 5000 % 60:02}.{random.randrange(10**9):09}Z",
             "stream": "stdout",
             "_p": "F",
-            "log": header + with_fresh_values(message, random),
+            "log": HEX_ID.sub(lambda found: _redrawn_hex(found[0], random), header)
+            + with_fresh_values(message, random),
             "kubernetes": {
                 "pod_name": f"{name}-7d9f8c6b5-x{number % 4}k2p",
                 "namespace_name": "prod",

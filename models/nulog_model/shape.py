@@ -42,7 +42,7 @@ class Folded:
         self._text = np.frombuffer(encoded, np.uint8)
         starts, ends = _numbers(self._text, np.frombuffer(encoded.translate(_CLASSES), np.uint8))
         dropped = np.zeros(len(encoded), np.bool_)
-        dropped[_ranges(starts + 1, ends)] = True
+        dropped[ranges(starts + 1, ends)] = True
         self._origins = np.flatnonzero(~dropped)
         marked = self._text.copy()
         marked[starts] = _NUMBER_BYTE
@@ -65,7 +65,7 @@ class Folded:
         bounds_in_text = self._origins.take(bounds + self._line_starts.repeat(2 * counts))
         starts, ends = bounds_in_text[::2], bounds_in_text[1::2] + 1
         # One byte more than each value is taken, and turned into the separator.
-        gathered = self._text.take(_ranges(starts, ends))
+        gathered = self._text.take(ranges(starts, ends))
         separators = (ends - starts).cumsum() - 1
         gathered[separators] = ord(BETWEEN_VALUES)
         gathered[separators[counts.cumsum() - 1]] = _NEWLINE
@@ -92,9 +92,9 @@ def _between_newlines(lines: Sequence[str]) -> bytes:
 
 def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
     """Where numbers start and end. An atom is a run of ASCII letters and digits."""
-    digit_starts, digit_ends = _runs(classes == _DIGIT)
+    digit_starts, digit_ends = runs_of(classes == _DIGIT)
     # Only an atom of nothing but hex characters can be a number as a whole, `0x` aside.
-    starts, ends = _runs(classes & (_DIGIT | _HEX_LETTER) != 0)
+    starts, ends = runs_of(classes & (_DIGIT | _HEX_LETTER) != 0)
     only_hex = np.flatnonzero(classes.take(starts - 1) | classes.take(ends) == 0)
     starts, ends = starts.take(only_hex), ends.take(only_hex)
     lengths = ends - starts
@@ -117,7 +117,7 @@ def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offse
     is_serial = closes & (digit_ends - digit_starts >= _SHORTEST_TRAILING_NUMBER)
     prefixed = opens & (text.take(digit_starts) == ord("0"))
     prefixed &= text.take(digit_starts + 1) | 0x20 == ord("x")
-    atom_ends = _runs(classes != 0)[1] if prefixed.any() else digit_ends
+    atom_ends = runs_of(classes != 0)[1] if prefixed.any() else digit_ends
     hex_starts = digit_starts[prefixed]
     # Where these overlap, their union is the number.
     partial = (opens | is_serial) & ~(opens & closes)
@@ -129,13 +129,13 @@ def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offse
     )
 
 
-def _runs(flags: NDArray[np.bool_]) -> tuple[Offsets, Offsets]:
+def runs_of(flags: NDArray[np.bool_]) -> tuple[Offsets, Offsets]:
     """The runs of True. The first and last flag must be False."""
     edges = np.flatnonzero(flags[1:] != flags[:-1]) + 1
     return edges[::2], edges[1::2]
 
 
-def _ranges(starts: Offsets, ends: Offsets) -> Offsets:
+def ranges(starts: Offsets, ends: Offsets) -> Offsets:
     """`arange(start, end)` for every pair, end to end."""
     lengths = ends - starts
     offsets: Offsets = (ends - lengths.cumsum()).repeat(lengths)

@@ -23,6 +23,7 @@ class Serving:
 
     def __init__(self, settings: Settings, chain: Chain) -> None:
         self._settings = settings
+        self._unwrapper = Unwrapper(settings.input)
         self.published_at: float | None = None
         # A batch's passes are too small for threads to pay. More workers are the way to more cores.
         torch.set_num_threads(1)
@@ -43,7 +44,10 @@ class Serving:
 
     def _adopt(self, parser: Parser, chain: Chain) -> None:
         version, templates = parser.version, len(parser.catalog.active)
-        self.current = parser, Unwrapper(self._settings.input, parser.bundle.layouts)
+        # The same unwrapper keeps its moulds.
+        if parser.bundle.layouts != self._unwrapper.layouts:
+            self._unwrapper = Unwrapper(self._settings.input, parser.bundle.layouts)
+        self.current = parser, self._unwrapper
         self.version, self.pinned = version, chain.pinned
         self.published_at = chain.history[-1].published_at if chain.history else None
         metrics.MODEL.info({"version": version})

@@ -11,8 +11,9 @@ import orjson
 
 from nulog_model.template import Template
 from nulog_stream.inputs import exact_json
-from nulog_stream.inputs.joining import Joiner, Open, Plain, finish
+from nulog_stream.inputs.joining import PATIENCE, Joiner, Open, Ready, finish
 from nulog_stream.inputs.layer import RefusedError
+from nulog_stream.inputs.moulds import Filled, moulds_of
 from nulog_stream.inputs.pieces import Numbered, Pieces
 from nulog_stream.inputs.times import Calendar, from_milliseconds
 from nulog_stream.inputs.traces import trace_template
@@ -21,6 +22,8 @@ from nulog_stream.records import Event, escaped
 
 # Given a line's id, the reason, and the line.
 Refuse = Callable[[str, str, str], None]
+# A batch has a cost of its own, which fewer lines do not win back.
+_FEWEST_FOR_MOULDS = 16
 
 
 @dataclass
@@ -44,17 +47,18 @@ class Events:
         if "continues" in event and (ruled := trace_template(message)):
             self.trace_lines[len(self.messages)] = ruled
             message = source = ""
-        opening = exact_json.dumps(event)[:-1]
-        self.add_filled(opening, message, source, event["service"], event["level"])
-
-    def add_filled(
-        self, opening: bytes, message: str, source: str, service: str | None, level: str | None
-    ) -> None:
-        self.openings.append(opening)
+        self.openings.append(exact_json.dumps(event)[:-1])
         self.messages.append(message)
         self.sources.append(source)
-        self.services.append(service)
-        self.levels.append(level)
+        self.services.append(event["service"])
+        self.levels.append(event["level"])
+
+    def add_filled(self, filled: Filled, lines: slice) -> None:
+        self.openings += filled.openings[lines]
+        self.messages += filled.messages[lines]
+        self.sources += filled.sources[lines]
+        self.services += filled.services[lines]
+        self.levels += filled.levels[lines]
 
     def add_plain(self, heads: Iterable[bytes], messages: Sequence[str], service: str) -> None:
         """Lines that are only a message. A head is its record's JSON up to the message's text."""
@@ -64,6 +68,10 @@ class Events:
         self.sources += messages
         self.services += [service or None] * len(messages)
         self.levels += [None] * len(messages)
+
+
+def have_text(lines: Sequence[str]) -> list[bool]:
+    return list(map(bool, map(str.strip, lines)))
 
 
 def runs(flags: Sequence[bool]) -> Iterator[tuple[bool, int, int]]:
@@ -94,11 +102,12 @@ class EventReader:
 
     def read(self, first: int, lines: Sequence[str], into: Events) -> None:
         """The last events are held back, since the next lines may belong to them."""
-        for is_plain, start, end in runs(self._unwrapper.are_plain(lines)):
-            if not self._unwrapper.is_bare:
-                self._join_run(first + start, lines[start:end], is_plain)
-            elif is_plain:
-                self._finish([Plain(first + start, lines[start:end])], into)
+        if self._unwrapper.is_bare:
+            self._read_bare(first, lines, into)
+        elif self._unwrapper.settings.format == "auto" and len(lines) >= _FEWEST_FOR_MOULDS:
+            self._read_with_moulds(first, lines)
+        else:
+            self._join_each(first, lines)
         self._finish(self._joiner.stale(first + len(lines)), into)
 
     def release(self, before: int, into: Events) -> None:
@@ -109,14 +118,36 @@ class EventReader:
         self._join(self._pieces.flush())
         self._finish(self._joiner.closed(inf), into)
 
-    def _join_run(self, first: int, lines: Sequence[str], are_plain: bool) -> None:
-        """Plain lines go in together, from the first that continues nothing."""
+    def _read_bare(self, first: int, lines: Sequence[str], into: Events) -> None:
+        service = self._unwrapper.settings.service
+        for has_text, start, end in runs(have_text(lines)):
+            if has_text:
+                numbers = range(first + start, first + end)
+                heads = numbered(self._prefix, numbers, after_id(service, self._received))
+                into.add_plain(heads, lines[start:end], service)
+
+    def _read_with_moulds(self, first: int, lines: Sequence[str]) -> None:
+        """Lines that an event may take, or that later lines may join, still go the long way."""
+        count, received = len(lines), self._received
+        heads = numbered(self._prefix, range(first, first + count), end_of_head(received))
+        fallback = None if received is None else from_milliseconds(received)
+        moulds = moulds_of(self._unwrapper)
+        filled = moulds.fill(lines, heads, [fallback] * count, [self._calendar] * count)
+        apart = list(map(all, zip(filled.openings, filled.stand_alone, strict=True)))
+        for are_apart, start, end in runs(apart):
+            # With one source only the last line can get more. With many, any recent one can.
+            last = end - (PATIENCE if any(filled.are_carried[start:end]) else 1)
+            while are_apart and start < last:
+                if self._pieces.is_waiting or self._joiner.is_waiting(first + start):
+                    self._join(self._pieces.add(first + start, lines[start]))
+                    start += 1
+                else:
+                    self._joiner.add_ready(Ready(filled, slice(start, last)))
+                    start = last
+            self._join_each(first + start, lines[start:end])
+
+    def _join_each(self, first: int, lines: Sequence[str]) -> None:
         for number, line in enumerate(lines, first):
-            if are_plain and not (
-                self._pieces.in_document or self._joiner.would_join(number, line)
-            ):
-                self._joiner.add_plain(self._prefix, number, lines[number - first :])
-                return
             self._join(self._pieces.add(number, line))
 
     def _join(self, whole: Iterable[Numbered]) -> None:
@@ -128,13 +159,11 @@ class EventReader:
             except RefusedError as error:
                 self._refuse(event_id, str(error), text)
 
-    def _finish(self, closed: Iterable[Open | Plain], into: Events) -> None:
+    def _finish(self, closed: Iterable[Open | Ready], into: Events) -> None:
         service = self._unwrapper.settings.service
         for one in closed:
-            if isinstance(one, Plain):
-                numbers = range(one.first, one.first + len(one.lines))
-                heads = numbered(self._prefix, numbers, after_id(service, self._received))
-                into.add_plain(heads, one.lines, service)
+            if isinstance(one, Ready):
+                into.add_filled(*one)
             else:
                 event, source = finish(one.id, one.line, one.rest, self._calendar)
                 into.add(with_received(event, self._received), source, service)
@@ -154,10 +183,13 @@ def numbered(prefix: str, numbers: Iterable[int], rest: bytes) -> list[bytes]:
     return (start + listed.replace(b",", b"%b\n%b" % (rest, start)) + rest).split(b"\n")
 
 
+def end_of_head(received: int | None) -> bytes:
+    """A record's JSON, from the quote that ends its id to before its timestamp."""
+    return b'"' if received is None else b'","received":%d' % received
+
+
 def after_id(service: str, received: int | None) -> bytes:
     """A plain line's JSON, from the quote that ends its id to the one that opens its message."""
-    times = b'"timestamp":null'
-    if received is not None:
-        times = b'"received":%d,"timestamp":"%b"' % (received, from_milliseconds(received).encode())
-    named = orjson.dumps(service or None)
-    return b'",%b,"level":null,"service":%b,"fields":{},"message":"' % (times, named)
+    timestamp = None if received is None else from_milliseconds(received)
+    values = end_of_head(received), orjson.dumps(timestamp), orjson.dumps(service or None)
+    return b'%b,"timestamp":%b,"level":null,"service":%b,"fields":{},"message":"' % values

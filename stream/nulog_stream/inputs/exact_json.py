@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from nulog_stream.inputs.layer import RefusedError
 MAX_DEPTH = 200
 # orjson would round such a number to a float, without a word.
 _LONG_NUMBER = re.compile(rb"[:,\[]\s*+-?(?:[\d.]{17}|[\d.]++[eE]-\d{3})")
+_NEWLINE = orjson.Fragment(b"\n")
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
 
 
@@ -37,11 +39,14 @@ def reload(text: str | bytes) -> Any:
     return _tolerant(encoded.decode())
 
 
-def shallow(text: str) -> Any:
-    """An object that cannot be past the limit, or None."""
-    return (
-        reload(text) if text[0] == "{" and text.count("{") + text.count("[") < MAX_DEPTH else None
-    )
+def load_each(texts: Sequence[str]) -> list[Any]:
+    """None also for a text that may be past the limit."""
+    return [
+        reload(text)
+        if len(text) <= 2 * MAX_DEPTH or text.count("{") + text.count("[") < MAX_DEPTH
+        else None
+        for text in texts
+    ]
 
 
 def _as_written(number: Decimal) -> orjson.Fragment:
@@ -49,6 +54,13 @@ def _as_written(number: Decimal) -> orjson.Fragment:
 
 
 dumps = partial(orjson.dumps, default=_as_written)
+
+
+def dump_each(values: Sequence[Any]) -> list[bytes]:
+    """In one call, which is several times faster: terse JSON holds no newline."""
+    spaced = [_NEWLINE] * (2 * len(values) - 1)
+    spaced[::2] = values
+    return dumps(spaced)[1:-1].split(b",\n,") if values else []
 
 
 def _tolerant(text: str) -> Any:

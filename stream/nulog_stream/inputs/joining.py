@@ -2,9 +2,8 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nulog_model.grammars import holds_sql
 from nulog_stream.inputs import traces
@@ -16,7 +15,7 @@ from nulog_stream.records import Event
 # Past this an event is closed, and its further lines make one that continues it.
 MAX_DETAIL = 256 << 10
 # How many lines of other sources may come between two lines of an event.
-_PATIENCE = 200
+PATIENCE = 200
 # Filebeat's `log` holds the line's offset.
 _DIFFER_BY_LINE = {"time", "log", "offset", "level", "part"}
 _STARTS_WITH_TIME = re.compile(r".{0,24}\d:\d\d:\d\d")
@@ -46,8 +45,12 @@ class Open:
             self.in_traceback and message[:1].isspace()
         )
 
+    @property
+    def is_unfinished(self) -> bool:
+        return self.in_traceback or bool(self.rest) or _announces_more(self.line)
+
     def would_take(self, number: int, line: Line) -> bool:
-        if number - self.last_line > _PATIENCE or self.size >= MAX_DETAIL:
+        if number - self.last_line > PATIENCE or self.size >= MAX_DETAIL:
             return False
         message, header = line.message, line.header
         if any(layer.continues for layer in line.layers):
@@ -67,22 +70,22 @@ class Open:
         if is_part or traces.is_exception_line(message):
             return True
         # Where each event has a header, a line without one is more of a dump that has begun.
-        has_begun = bool(self.rest) or self.line.message.rstrip()[-1:] in ":"
-        return has_begun and self.line.header is not None and not _STARTS_WITH_TIME.match(message)
+        has_begun = bool(self.rest and self.line.header) or _announces_more(self.line)
+        return has_begun and not _STARTS_WITH_TIME.match(message)
 
 
-class Plain(NamedTuple):
-    """Consecutive lines that are each a whole event, and the number of the first."""
+class Ready(NamedTuple):
+    """Consecutive lines that are each a finished event."""
 
-    first: int
-    lines: Sequence[str]
+    columns: Any
+    lines: slice
 
 
 class Joiner:
     """Lines go in by `add`. Events come out in the order of their first lines."""
 
     def __init__(self) -> None:
-        self._queue: deque[Open | Plain] = deque()
+        self._queue: deque[Open | Ready] = deque()
         self._open: dict[object, Open] = {}
         self._last: Open | None = None
 
@@ -98,22 +101,22 @@ class Joiner:
             self._queue.append(event)
         self._last = event
 
-    def would_join(self, number: int, plain: str) -> bool:
-        return self._last is not None and self._last.would_take(number, Line(plain, [], plain))
+    def is_waiting(self, number: int) -> bool:
+        """Whether some event could take even a line that `stands_alone`."""
+        return any(
+            number - event.last_line <= PATIENCE and event.is_unfinished
+            for event in self._open.values()
+        )
 
-    def add_plain(self, prefix: str, first: int, lines: Sequence[str]) -> None:
-        """Plain lines of which the first joins nothing. Only the last can get more lines."""
-        if len(lines) > 1:
-            self._queue.append(Plain(first, lines[:-1]))
-        number, line = first + len(lines) - 1, Line(lines[-1], [], lines[-1])
-        self._last = self._open[()] = Open(f"{prefix}{number}", line, (), number)
-        self._queue.append(self._last)
+    def add_ready(self, events: Ready) -> None:
+        """No later line may belong to one of them."""
+        self._queue.append(events)
 
-    def closed(self, before: float) -> list[Open | Plain]:
+    def closed(self, before: float) -> list[Open | Ready]:
         """The events that can get no more lines, and those whose last line came before `before`."""
         done = []
         while self._queue:
-            if isinstance(event := self._queue[0], Plain):
+            if isinstance(event := self._queue[0], Ready):
                 done.append(self._queue.popleft())
                 continue
             is_open = self._open.get(event.source) is event
@@ -126,8 +129,19 @@ class Joiner:
             done.append(self._queue.popleft())
         return done
 
-    def stale(self, number: int) -> list[Open | Plain]:
-        return self.closed(number - _PATIENCE)
+    def stale(self, number: int) -> list[Open | Ready]:
+        return self.closed(number - PATIENCE)
+
+
+def stands_alone(line: Line) -> bool:
+    """Whether it can neither join another such line, nor be joined by one."""
+    message = line.message
+    is_part = traces.is_trace_line(message) or traces.is_exception_line(message)
+    return not (is_part or _is_indented(line, leniently=True) or _announces_more(line))
+
+
+def _announces_more(line: Line) -> bool:
+    return line.header is not None and line.message.rstrip()[-1:] in ":"
 
 
 def _source(line: Line) -> object:
@@ -161,7 +175,7 @@ def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tu
     if rest and (exception := traces.exception_of([message, *rest])):
         event["exception"] = exception
     # A whole traceback with no message before it is an event of its own.
-    if _continues(line) and not (rest and message.startswith(traces.PYTHON_START)):
+    if continues(line) and not (rest and message.startswith(traces.PYTHON_START)):
         event["continues"] = True
     return event, source
 
@@ -178,7 +192,7 @@ def _is_indented(line: Line, *, leniently: bool = False) -> bool:
     return message.startswith(("\t", "    ")) or not message.strip()
 
 
-def _continues(line: Line) -> bool:
+def continues(line: Line) -> bool:
     message = line.message
     is_part = (message[:1].isspace() and _is_indented(line)) or traces.is_trace_line(message)
     for layer in line.layers:

@@ -32,6 +32,8 @@ class Layer:
     # Nothing in `inner` is a further layer.
     is_last: bool = False
     continues: bool = False
+    # JSON or logfmt.
+    is_object: bool = False
 
     def may_hold_header(self, text: str) -> bool:
         """A program has one header. What looks like a second is part of its message."""

@@ -1,158 +1,136 @@
-"""A short cut for a shipper's envelopes, which repeat but for the line in them and its time.
+"""A short cut for lines that are each a whole event. It changes speed, and never a record.
 
-The first lines of a kind go the long way, with marks in place of what varies. What comes out is a
-mould: a record's JSON with holes, which later lines only fill. It never changes a record.
+Lines of one mask, in envelopes of one kind, differ only in what their records copy. So a few probes
+go the long way, and what comes out is a mould: a record's JSON with holes, which lines only fill.
 """
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from operator import itemgetter
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress, count
+from operator import add, call, getitem, mod, not_
 from typing import Any, NamedTuple
 
-from nulog_model.grammars import LOGFMT_LINE
-from nulog_stream.inputs import exact_json, otlp
-from nulog_stream.inputs.headers import specific_header
-from nulog_stream.inputs.joining import TRACE_FIELDS
-from nulog_stream.inputs.layer import Layer
-from nulog_stream.inputs.roles import event_of, take_time
-from nulog_stream.inputs.structured import SCALARS
-from nulog_stream.inputs.times import Calendar, from_milliseconds
-from nulog_stream.inputs.traces import TRACE_LINE
-from nulog_stream.inputs.unwrapping import FINAL, Line, Unwrapper
+from nulog_stream.inputs.casting import DECLINED, Mould, cast, envelope_of
+from nulog_stream.inputs.envelopes import open_envelopes
+from nulog_stream.inputs.exact_json import dump_each
+from nulog_stream.inputs.masks import Masked
+from nulog_stream.inputs.times import Calendar, read_times
+from nulog_stream.inputs.unwrapping import Unwrapper
 
-_MOST_KEPT = 10_000
-_LARGEST_ENVELOPE = 4096
-_MARK = "\ue000"
-_HOLE = re.compile(rf'"{_MARK}(\d+)"'.encode())
-# What may be a further layer, or part of a trace.
-_is_odd = re.compile(rf'$|[\s{{"\0]|{LOGFMT_LINE.pattern}\Z|{TRACE_LINE.pattern}').match
+_LONGEST_LINE = 2048
+# Casting costs about as much as this many lines that go the long way.
+_SIGHTINGS = 5
+_MOST_SIGHTED = 100_000
+_MOST_BYTES = 48 << 20
+# An estimate of what a mould holds besides its key, and for each byte of that.
+_MOULD_BYTES, _BYTES_PER_KEY_BYTE = 900, 3
 
 
-class _Mould(NamedTuple):
-    form: bytes
-    # From a line's values, those that fill the holes.
-    pick: Callable[[Sequence[Any]], Sequence[Any]]
-    # A name, or the place of the value that is one.
-    service: str | int | None
-    level: str | None
+class Filled(NamedTuple):
+    """A value for each line, as `Events` has them. An empty opening means: go the long way."""
 
-
-@dataclass
-class _Envelope:
-    layer: Layer
-    time_key: str | None
-    moulds: dict[tuple[Any, ...], _Mould] = field(default_factory=dict)
-
-
-# The record's opening, its message, the sample's text, its service and its level.
-Filled = tuple[bytes, str, str, str | None, str | None]
+    openings: list[bytes]
+    messages: list[str]
+    sources: list[str]
+    services: list[str | None]
+    levels: Sequence[str | None]
+    stand_alone: Sequence[bool]
+    are_carried: Sequence[bool]
 
 
 class Moulds:
     def __init__(self, unwrapper: Unwrapper) -> None:
         self._unwrapper = unwrapper
-        # None for one seen only once, as all are that hold a counter. False for one that is unfit.
-        self._envelopes: dict[tuple[Any, ...], Any] = {}
-        self._kept = 0
-
-    def fill(self, text: str, event_id: str, received: int, calendar: Calendar) -> Filled | None:
-        """None if the line must go the long way."""
-        if type(data := exact_json.shallow(text)) is not dict:
-            return None
-        if not (varying := self._unwrapper.structured.varying(keys := tuple(data))):
-            return None
-        inner, *times = map(data.pop, varying)
-        if type(inner) is not str or "" in times or not SCALARS.issuperset(map(type, times)):
-            return None
-        if not (envelope := self._envelopes.get(key := (keys, exact_json.dumps(data)))):
-            self._meet(key, text, varying)
-            return None
-        inner = inner.rstrip("\r\n")
-        if "\n" in inner or "\r" in inner or "\x1b" in inner or _is_odd(inner):
-            return None
-        header, source = specific_header(inner), inner
-        if header is None:
-            header = self._unwrapper.own_header(inner) or Layer(inner, {})
-        elif header.is_last or header.continues or "\n" in header.inner:
-            return None
-        elif header.is_header:
-            source = f"{FINAL}{header.inner}"
-        elif self._unwrapper.are_plain([source := str(header.inner)]) != [True]:
-            return None
-        if (message := str(header.inner)) is not inner and _is_odd(message):
-            return None
-
-        timed = [header] * ("time" in header.roles)
-        outer_times = dict(zip(varying[1:], times, strict=True))
-        if time_key := envelope.time_key:
-            timed.append(Layer("", outer_times, {"time": (outer_times[time_key], time_key)}))
-        timestamp = take_time(timed, calendar) or from_milliseconds(received)
-        kind = header.roles.get("level"), len(outer_times), *header.fields
-        mould = envelope.moulds.get(kind) or self._make(
-            envelope, kind, outer_times, header, calendar
+        self._kept: dict[bytes, Mould] = {}
+        self._kept_bytes = 0
+        self._sighted: Counter[int] = Counter()
+        self._plain_mould = lru_cache(maxsize=1024)(
+            lambda kind: (envelope_of(kind), cast(unwrapper, kind, b"message"))
         )
-        values: tuple[Any, ...] = (
-            event_id,
-            received,
-            timestamp,
-            message,
-            *outer_times.values(),
-            *header.fields.values(),
-        )
-        opening = mould.form % tuple(map(exact_json.dumps, mould.pick(values)))
-        service = values[mould.service] if isinstance(mould.service, int) else mould.service
-        return opening, message, source, service, mould.level
 
-    def _meet(self, key: tuple[Any, ...], text: str, varying: Sequence[str]) -> None:
-        if self._kept > _MOST_KEPT:
-            self._envelopes, self._kept = {}, 0
-        if key not in self._envelopes:
-            if len(key[1]) <= _LARGEST_ENVELOPE:
-                self._envelopes[key] = None
-                self._kept += 1
-        elif self._envelopes[key] is None:
-            data = exact_json.shallow(text)
-            layer = self._unwrapper.structured.layer(data, [])
-            _, time_key = layer.roles.pop("time", (None, varying[0]))
-            fits = (
-                varying[0] not in layer.fields
-                and time_key in varying
-                and not any(taken in varying for _, taken in layer.roles.values())
-                and not (layer.is_whole_event or otlp.is_request(data))
-                and TRACE_FIELDS.isdisjoint(data)
-                and _MARK.encode() not in key[1]
-            )
-            self._envelopes[key] = fits and _Envelope(
-                layer, time_key if time_key != varying[0] else None
-            )
-
-    def _make(
+    def fill(
         self,
-        envelope: _Envelope,
-        kind: tuple[Any, ...],
-        times: dict[str, Any],
-        header: Layer,
-        calendar: Calendar,
-    ) -> _Mould:
-        marks = (f"{_MARK}{at}" for at in range(4 + len(times) + len(header.fields)))
-        event_id, received, timestamp, message = (next(marks) for _ in range(4))
-        outer = envelope.layer.fields | dict(zip(times, marks, strict=False))
-        if envelope.time_key not in times:
-            outer.pop(envelope.time_key, None)
-        inner = dict(zip(header.fields, marks, strict=True))
-        roles = {
-            name: (value if name == "level" else inner[key], key)
-            for name, (value, key) in header.roles.items()
-            if name != "time"
-        }
-        layers = [Layer("", outer, envelope.layer.roles), Layer("", inner, roles)]
-        event = event_of(event_id, Line(message, layers, ""), calendar)
-        service = event["service"] or self._unwrapper.settings.service or None
-        event |= {"received": received, "timestamp": timestamp, "service": service}
-        text = exact_json.dumps(event)[:-1].replace(b"%", b"%%")
-        pick = itemgetter(*map(int, _HOLE.findall(text)))
-        named = int(service[1:]) if service and service.startswith(_MARK) else service
-        envelope.moulds[kind] = mould = _Mould(_HOLE.sub(b"%b", text), pick, named, event["level"])
-        self._kept += 1
+        texts: Sequence[str],
+        heads: Sequence[bytes],
+        fallbacks: Sequence[str | None],
+        calendars: Sequence[Calendar],
+    ) -> Filled:
+        """A head is a record's JSON before its timestamp. A fallback is for a line with no time."""
+        opened = open_envelopes(texts, self._unwrapper.structured, calendars)
+        inners = opened.inners
+        if max(map(len, inners)) > _LONGEST_LINE:
+            inners = [text if len(text) <= _LONGEST_LINE else "" for text in inners]
+        masked = Masked(inners)
+        moulds = self._moulds(opened.kinds, masked.masks, inners)
+        columns: Any = Mould(*zip(*moulds, strict=True))
+
+        forms, picks = list(columns.form), list(columns.pick)
+        timestamps = _either(opened.timestamps, fallbacks)
+        times = masked.fill(columns.time)
+        moments = read_times(map(bytes.decode, filter(None, times)), compress(calendars, times))
+        for at, moment in zip(compress(count(), times), moments, strict=False):
+            if moment:
+                timestamps[at] = moment[0]
+            else:
+                forms[at] = moulds[at].untimed_form
+                picks[at] = picks[at] if forms[at].text else DECLINED.pick
+
+        messages: list[Any] = list(map(getitem, inners, columns.message))
+        own = zip(heads, dump_each(timestamps), dump_each(messages), strict=True)
+        values = map(call, picks, map(add, own, opened.cells))
+        services = _either(list(map(bytes.decode, masked.fill(columns.service))), opened.services)
+        return Filled(
+            list(map(mod, masked.fill(forms), values)),
+            messages,
+            list(map(add, columns.source_mark, map(getitem, inners, columns.source))),
+            _either(services, [self._unwrapper.settings.service or None] * len(texts)),
+            columns.level,
+            columns.stands_alone,
+            columns.is_carried,
+        )
+
+    def _moulds(self, kinds: list[bytes], masks: list[bytes], inners: list[str]) -> list[Mould]:
+        keys = list(map(b"\n".join, zip(kinds, masks, strict=True)))
+        found: list[Any] = list(map(self._kept.get, keys))
+        missed = list(compress(count(), map(not_, found)))
+        if len(self._sighted) > _MOST_SIGHTED:
+            self._sighted.clear()
+        self._sighted.update(hash(keys[at]) for at in missed)
+        fresh = {}
+        for key, at in {keys[at]: at for at in missed}.items():
+            is_common = self._sighted[hash(key)] >= _SIGHTINGS
+            mould = self._plain(kinds[at], inners[at])
+            if is_common:
+                mould = mould or cast(self._unwrapper, kinds[at], masks[at])
+                self._keep(key, mould)
+            fresh[key] = mould or DECLINED
+        for at in missed:
+            found[at] = fresh[keys[at]]
+        return found
+
+    def _plain(self, kind: bytes, inner: str) -> Mould | None:
+        """Lines that are only a message share a mould, and so need not repeat."""
+        if not self._unwrapper.is_plain(inner):
+            return None
+        envelope, mould = self._plain_mould(kind)
+        if any(layer.is_whole_event and layer.may_hold_header(inner) for layer in envelope):
+            return None
         return mould
+
+    def _keep(self, key: bytes, mould: Mould) -> None:
+        if self._kept_bytes > _MOST_BYTES:
+            self._kept, self._kept_bytes = {}, 0
+        self._kept[key] = mould
+        self._kept_bytes += _MOULD_BYTES + _BYTES_PER_KEY_BYTE * len(key)
+
+
+def _either(first: Sequence[str | None], second: Sequence[str | None]) -> list[str | None]:
+    if all(first) or not any(first):
+        return list(first if first[0] else second)
+    return [one or other for one, other in zip(first, second, strict=True)]
+
+
+@lru_cache(maxsize=1)
+def moulds_of(unwrapper: Unwrapper) -> Moulds:
+    return Moulds(unwrapper)

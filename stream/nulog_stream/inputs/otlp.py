@@ -16,6 +16,7 @@ from nulog_stream.inputs.levels import LEVELS
 
 # The tag of the request's one field.
 FIRST_BYTE = 0x0A
+REQUEST_KEYS = ("resourceLogs", "resource_logs")
 # Each record gets a copy of its resource's attributes.
 MAX_GROWTH = 200
 _ID_KEYS = ("traceId", "spanId")
@@ -31,12 +32,8 @@ def from_protobuf(value: bytes) -> list[Layer]:
         return []
 
 
-def is_request(data: dict[str, Any]) -> bool:
-    return type(data.get("resourceLogs", data.get("resource_logs"))) is list
-
-
 def from_json(data: dict[str, Any]) -> list[Layer]:
-    if not is_request(data):
+    if list not in map(type, map(data.get, REQUEST_KEYS)):
         return []
     try:
         request = json_format.ParseDict(

@@ -10,7 +10,7 @@ from nulog_stream.records import MAX_LINE_BYTES, MAX_VALUE_BYTES
 # A line's number and text.
 Numbered = tuple[int, str]
 
-_CRI = re.compile(r"(\d{4}-\S{15,31} (stdout|stderr) )([FP]) ?")
+_CRI = re.compile(r"(\d{4}-\S{15,31} (stdout|stderr) )([FP])(?: |$)")
 _DOCKER = '{"log":"'
 _DOCKER_SPLITS_AT = 16 << 10
 _MOST_PIECES = 256
@@ -26,8 +26,8 @@ class Pieces:
         self._partial: dict[str, tuple[int, str, list[str]]] = {}
 
     @property
-    def in_document(self) -> bool:
-        return bool(self._document)
+    def is_waiting(self) -> bool:
+        return bool(self._document or self._partial)
 
     def add(self, number: int, line: str) -> list[Numbered]:
         if self._document or line == "{":
@@ -76,6 +76,10 @@ class Pieces:
         if header.startswith("{"):
             return number, exact_json.dumps({"log": text, **exact_json.loads(header)}).decode()
         return number, header + text
+
+
+def is_piece(line: str) -> bool:
+    return (found := _CRI.match(line)) is not None and found[3] == "P"
 
 
 def _loaded(text: str) -> Any:

@@ -1,7 +1,7 @@
 """Tell in one match that a line is only a message: no layer around it, and part of no trace."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from nulog_model.grammars import LOGFMT_LINE
 from nulog_stream.inputs.headers import LONGEST_HEADER, any_header
@@ -13,16 +13,15 @@ from nulog_stream.inputs.traces import EXCEPTION_LINE, TRACE_LINE
 _ODD_START = re.compile(r'$|[\s{"\0]|\d{4}-')
 
 
-def plain_test(layouts: Layouts) -> Callable[[Sequence[str]], list[bool]]:
+def plain_test(layouts: Layouts) -> Callable[[str], bool]:
     """It is made of the patterns that unwrapping tries, so it changes speed and never a record."""
     others = [re.compile(rf"{LOGFMT_LINE.pattern}\Z"), TRACE_LINE, EXCEPTION_LINE]
     needs_care = re.compile(
         "|".join([_ODD_START.pattern, any_header(), one_of([*others, *layouts.patterns])])
     ).match
-    return lambda lines: [
+    return lambda line: (
         len(line) < LONGEST_HEADER
         and not needs_care(line)
         and "\x1b" not in line
         and '] "' not in line
-        for line in lines
-    ]
+    )

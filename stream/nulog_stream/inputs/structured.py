@@ -1,9 +1,10 @@
 """Objects: a shipper's envelope, or a program's own JSON or logfmt."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from nulog_model.grammars import LOGFMT_LINE, LOGFMT_PAIR
@@ -27,13 +28,19 @@ _PATHS = {
 }
 # Fluent Bit merges a program's keys with its own, which say nothing about the event.
 _SHIPPERS_KEYS = frozenset("kubernetes docker stream logtag _p @version".split())
-SCALARS = frozenset([str, int, float, Decimal])
+# As objects: Filebeat's `log` describes the file, and an `event` is metadata too.
+_METADATA = ("log", "event")
+_SCALARS = frozenset([str, int, float, Decimal])
 _ESCAPED = re.compile(r"\\(.)")
 _UNESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
 
 # A path's key if the object holds it at the top. Else its first key, and the rest of it.
 _Place = tuple[str | None, str, str]
+
+
+# For each of many objects: a role's value or None, and its key as in `Role`, or False.
+RoleColumns = tuple[Sequence[Any], Sequence[Any]]
 
 
 class _Plan(NamedTuple):
@@ -53,7 +60,6 @@ class Structured:
             role: [named.get(role, ""), *paths.split()] for role, paths in _PATHS.items()
         }
         self._plan = lru_cache(maxsize=512)(self._make_plan)
-        self.varying = lru_cache(maxsize=512)(self._varying)
 
     def layer(self, data: dict[str, Any], outside: list[Layer], text: str | None = None) -> Layer:
         """`text` is the line, if `data` is its logfmt."""
@@ -62,7 +68,7 @@ class Structured:
         for role, places in places_by_role:
             for key, head, tail in places:
                 value = data[key] if key else _get(data[head], tail)
-                if value != "" and type(value) in SCALARS:
+                if value != "" and type(value) in _SCALARS:
                     roles[role] = value, key
                     break
         if self._by_service:
@@ -71,9 +77,8 @@ class Structured:
             paths = [named, *paths] if (named := self._by_service.get(service)) else paths
         for path in paths:
             inner = _get(data, path)
-            # Filebeat's `log` describes the file, and an `event` object is metadata too.
-            if isinstance(inner, str) or (isinstance(inner, dict) and path not in ("log", "event")):
-                return Layer(inner, _without(data, path), roles)
+            if isinstance(inner, str) or (isinstance(inner, dict) and path not in _METADATA):
+                return Layer(inner, _without(data, path), roles, is_object=True)
         skipped = _SHIPPERS_KEYS.union(key for _, key in roles.values() if key)
         if text is None:
             own = {key: data[key] for key in sorted(data) if key not in skipped}
@@ -83,13 +88,33 @@ class Structured:
                 " ".join(p[0] for p in LOGFMT_PAIR.finditer(text) if p["key"] not in skipped)
                 or text
             )
-        return Layer(text, dict(data), roles, is_last=True)
+        return Layer(text, dict(data), roles, is_last=True, is_object=True)
 
-    def _varying(self, keys: tuple[str, ...]) -> list[str]:
-        """The message's likeliest key, then those that may hold a time. Or none at all."""
-        message = [path for path in self._message if path and path in keys][:1]
-        times = [path for path in dict.fromkeys(self._paths["time"]) if path and path in keys]
-        return message and [*message, *(key for key in times if key not in message)]
+    def by_columns(
+        self, columns: Mapping[str, Sequence[Any]]
+    ) -> tuple[str, list[str], dict[str, RoleColumns]] | None:
+        """What `layer` finds in objects with the same keys: the message's key and texts, and roles.
+
+        A message is left empty unless it is text at the top of its object.
+        """
+        paths, places_by_role = self._plan(tuple(columns))
+        found = ((role, _role_columns(columns, places)) for role, places in places_by_role)
+        roles = {role: held for role, held in found if held}
+        for path in paths:
+            head, _, tail = path.partition(".")
+            values = columns.get(path) or _get_each(columns[head], tail)
+            types = set(map(type, values))
+            if str in types or (dict in types and path not in _METADATA):
+                break
+        else:
+            return None
+        messages = [value if type(value) is str else "" for value in values]
+        if self._by_service:
+            services = roles["service"][0] if "service" in roles else [None] * len(messages)
+            for at, service in enumerate(services):
+                if str(self._service or ("" if service is None else service)) in self._by_service:
+                    messages[at] = ""
+        return (path, messages, roles) if path in columns else None
 
     def _make_plan(self, keys: tuple[str, ...]) -> _Plan:
         def possible(paths: Iterable[str]) -> list[str]:
@@ -117,6 +142,31 @@ def logfmt(text: str) -> dict[str, Any] | None:
     for key, value in pairs:
         values.setdefault(key, []).append(value)
     return {key: held[0] if len(held) == 1 else held for key, held in values.items()}
+
+
+def _role_columns(columns: Mapping[str, Sequence[Any]], places: list[_Place]) -> RoleColumns | None:
+    found: list[Any] = []
+    for key, head, tail in places:
+        values = columns[key] if key else _get_each(columns[head], tail)
+        types = set(map(type, values))
+        if values and not found and types <= _SCALARS and "" not in values:
+            return values, [key] * len(values)
+        if types & _SCALARS:
+            found = [
+                held or (value != "" and type(value) in _SCALARS and (value, key))
+                for held, value in zip(found or repeat(None), values, strict=False)
+            ]
+    if not found:
+        return None
+    return [held[0] if held else None for held in found], [held and held[1] for held in found]
+
+
+def _get_each(objects: Sequence[Any], path: str) -> list[Any]:
+    """Empty if none is an object."""
+    if dict not in (types := set(map(type, objects))):
+        return []
+    is_flat = "." not in path and types == {dict}
+    return list(map(dict.get if is_flat else _get, objects, repeat(path)))
 
 
 def _unquoted(text: str | None) -> str:

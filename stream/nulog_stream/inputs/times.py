@@ -1,10 +1,12 @@
 """Read a time as programs write it, and complete it by the rules in docs/inputs.md."""
 
 import re
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
+from string import digits
 
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 # Abbreviations with one meaning. CST, IST and BST have several.
@@ -90,6 +92,38 @@ def read_time(value: object, calendar: Calendar, *, with_zone: bool = False) -> 
     return moment and (_finished(moment[0], fraction), moment[1])
 
 
+def read_times(values: Iterable[object], calendars: Iterable[Calendar]) -> list[Moment | None]:
+    """`read_time` for many. Those of one second, to a fraction after a dot, share the work."""
+    moments: list[Moment | None] = []
+    for value, calendar in zip(values, calendars, strict=True):
+        before, _, rest = str(value).rpartition(".")
+        after = rest.lstrip(digits)
+        fraction = rest.removesuffix(after)
+        if 0 < len(fraction) <= 9 and (second := before and _second(before, after, calendar)):
+            moments.append((f"{second[0]}{fraction}Z", second[1]))
+        else:
+            moments.append(read_time(value, calendar))
+    return moments
+
+
+@lru_cache(maxsize=4096)
+def _second(before: str, after: str, calendar: Calendar) -> Moment | None:
+    """A moment up to its dot, if what stands between these texts is its fraction."""
+    moment = read_time(f"{before}.{digits[1:]}{after}", calendar)
+    return moment and (moment[0][:20], moment[1])
+
+
+def is_stated(text: str) -> bool:
+    """Whether a time has the form of one that states its year and zone, whatever its digits."""
+    found = next(filter(None, (one.fullmatch(text) for one in _READERS)), None)
+    parts = {name for name, part in found.groupdict().items() if part} if found else set()
+    return _states_all(parts) or bool(_EPOCH.fullmatch(text))
+
+
+def _states_all(parts: Set[str]) -> bool:
+    return "zone" in parts and not parts.isdisjoint(("year", "late_year", "c"))
+
+
 def from_epoch(seconds: int, fraction: str | None) -> str:
     return _finished(_epoch_seconds(seconds), fraction)
 
@@ -126,7 +160,7 @@ def _whole_seconds(form: str, text: str, calendar: Calendar) -> Moment | None:
         }
     except (ValueError, OverflowError):
         return None
-    stated = "zone" in parts and bool(parts.keys() & {"year", "late_year", "c"})
+    stated = _states_all(parts.keys())
     return (instants.pop().isoformat()[:19], stated) if len(instants) == 1 else None
 
 

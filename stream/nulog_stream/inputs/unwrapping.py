@@ -1,7 +1,7 @@
 """Peel a line's layers until the message is left."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -45,14 +45,8 @@ class Unwrapper:
         self.structured = Structured(settings)
         self._format = LineFormat(settings.format) if "<" in settings.format else None
 
-    def are_plain(self, lines: Sequence[str]) -> list[bool]:
-        """Which lines are a message and no more, so that they need not be unwrapped."""
-        if self.is_bare:
-            return list(map(bool, map(str.strip, lines)))
-        return [False] * len(lines) if self._format else self._plain_test(lines)
-
     @cached_property
-    def _plain_test(self) -> Callable[[Sequence[str]], list[bool]]:
+    def is_plain(self) -> Callable[[str], bool]:
         return plain_test(self._layouts)
 
     def unwrap(self, text: str) -> list[Line]:

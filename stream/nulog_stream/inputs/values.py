@@ -1,19 +1,28 @@
 """Kafka values to events. Nothing is held back: what one value holds goes out with it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import add, attrgetter
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from nulog_stream.inputs import otlp
-from nulog_stream.inputs.events import EventReader, Events, after_id, numbered, runs, with_received
+from nulog_stream.inputs.events import (
+    EventReader,
+    Events,
+    after_id,
+    end_of_head,
+    have_text,
+    numbered,
+    runs,
+    with_received,
+)
 from nulog_stream.inputs.joining import finish
 from nulog_stream.inputs.layer import RefusedError
-from nulog_stream.inputs.moulds import Moulds
-from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
+from nulog_stream.inputs.moulds import moulds_of
+from nulog_stream.inputs.times import CLOCK_SKEW, Calendar, from_milliseconds
 from nulog_stream.inputs.unwrapping import Unwrapper, as_json
 from nulog_stream.records import (
     LINE_TOO_LONG,
@@ -28,6 +37,7 @@ _YEAR_9999_MS = 253_370_764_800_000
 _DAY_MS = 86_400_000
 # A byte that is not UTF-8 becomes four, so no value up to this size makes too long a line.
 _SURELY_SHORT = MAX_LINE_BYTES // 4
+_Made = TypeVar("_Made")
 
 
 class Values(Events):
@@ -58,32 +68,35 @@ class Values(Events):
         ]
         single = [text if "\n" not in text else "" for text in texts]
         place = f"{messages[0].topic}/{messages[0].partition}/"
+        offsets = map(attrgetter("offset"), messages)
+        ids = numbered(place, offsets, b"/0")
         settings = self._unwrapper.settings
-        service, zone, order = settings.service, settings.timezone, settings.date_order
-        fill = _moulds(self._unwrapper).fill if settings.format == "auto" else None
-        for is_plain, start, end in runs(self._unwrapper.are_plain(single)):
-            if is_plain:
-                offsets = map(attrgetter("offset"), messages[start:end])
-                rests = {one: after_id(service, one) for one in set(times[start:end])}
-                heads = map(add, numbered(place, offsets, b"/0"), map(rests.get, times[start:end]))
-                self.add_plain(heads, texts[start:end], service)
-                self.origins += messages[start:end]
-                self.times += times[start:end]
+        days = {
+            one: _calendar(settings.timezone, settings.date_order, one // _DAY_MS)
+            for one in set(times)
+        }
+        filled, quick = None, [False] * len(messages)
+        if settings.format == "auto":
+            heads = list(map(add, ids, _for_each(end_of_head, times)))
+            calendars = list(map(days.__getitem__, times))
+            fallbacks = _for_each(from_milliseconds, times)
+            filled = moulds_of(self._unwrapper).fill(single, heads, fallbacks, calendars)
+            quick = list(map(bool, filled.openings))
+        elif self._unwrapper.is_bare:
+            quick = have_text(single)
+        for is_quick, start, end in runs(quick):
+            run = slice(start, end)
+            if not is_quick:
+                for message, received in zip(messages[run], times[run], strict=True):
+                    self._read(f"{place}{message.offset}/", message, received, days[received])
                 continue
-            for at in range(start, end):
-                message, received = messages[at], times[at]
-                prefix = f"{place}{message.offset}/"
-                calendar = _calendar(zone, order, received // _DAY_MS)
-                if (
-                    fill
-                    and single[at]
-                    and (filled := fill(single[at], f"{prefix}0", received, calendar))
-                ):
-                    self.add_filled(*filled)
-                    self.origins.append(message)
-                    self.times.append(received)
-                else:
-                    self._read(prefix, message, received, calendar)
+            if filled:
+                self.add_filled(filled, run)
+            else:
+                rests = _for_each(partial(after_id, settings.service), times[run])
+                self.add_plain(map(add, ids[run], rests), texts[run], settings.service)
+            self.origins += messages[run]
+            self.times += times[run]
 
     def _read(self, prefix: str, message: Any, received: int, calendar: Calendar) -> None:
         buried = len(self.dead)
@@ -148,9 +161,10 @@ class Values(Events):
         self.dead.append(dead_letter(event_id, reason, line.encode()))
 
 
-@lru_cache(maxsize=1)
-def _moulds(unwrapper: Unwrapper) -> Moulds:
-    return Moulds(unwrapper)
+def _for_each(make: Callable[[int], _Made], times: Sequence[int]) -> list[_Made]:
+    """Many messages share a millisecond."""
+    made = {one: make(one) for one in set(times)}
+    return list(map(made.__getitem__, times))
 
 
 @lru_cache(maxsize=64)
