@@ -74,13 +74,7 @@ def hdfs(data, folder):
     alerts = [is_odd[block] for block in test]
     past = write(folder / "normal.log", (line for block, line in lines if block in normal))
     checked = write(folder / "test.log", (line for block, line in lines if block in test))
-    # 081109 is no date until its order is given.
-    dated = write(folder / "dated.yaml", ["input: {date_order: ymd}"])
-    for name, options in {
-        "HDFS, odd traces": ["--config", dated],
-        "  with no times": [],
-        "  with --complete": ["--complete"],
-    }.items():
+    for name, options in {"HDFS, odd traces": [], "  with --complete": ["--complete"]}.items():
         reports = nulog("traces", checked, "--normal", past, "--pattern", BLOCK, "--json", *options)
         odd = {one["trace"] for one in reports}
         report(name, [block in odd for block in test], alerts)

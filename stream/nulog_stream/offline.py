@@ -40,6 +40,7 @@ class LogFiles:
         self._twice = twice
         self._day = day
         self._copies = ExitStack()
+        self.names = list(map(display_name, paths))
         self._readable = {path: path for path in paths}
         for path in self._readable.keys() - {STDIN}:
             if not Path(path).exists() or Path(path).is_dir():

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, pairwise
 from math import inf
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.times import DATE_ORDERS, Calendar, read_times
 from nulog_stream.records import Event
 
 if TYPE_CHECKING:
@@ -67,20 +69,50 @@ def _look_up(fields: Any, name: str) -> Any:
     return fields.get(name, _look_up(fields.get(outer), inner) if dot else None)
 
 
-def group(batches: Iterable[list[Event]], key: TraceKey) -> Traces:
+def group(batches: Iterable[list[Event]], key: TraceKey, calendar: Calendar) -> Traces:
     """Steps keep the order of their file. A trace that spans files is put in order of time."""
     traces: dict[str, list[Step]] = defaultdict(list)
-    latest, number = -inf, 0
+    # Where each time that was not read belongs.
+    unread: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    earliest, latest, number = inf, -inf, 0
     for number, record in enumerate(chain.from_iterable(batches)):
-        time = record["timestamp"] and datetime.fromisoformat(record["timestamp"]).timestamp()
-        latest = max(latest, time or latest)
-        for name in dict.fromkeys(key(record)):
+        names = dict.fromkeys(key(record))
+        if time := record["timestamp"] and _seconds(record["timestamp"]):
+            earliest, latest = min(earliest, time), max(latest, time)
+        elif isinstance(text := record["fields"].get("time"), str):
+            unread[text] += [(name, len(traces[name])) for name in names]
+        for name in names:
             traces[name].append(Step(time, number, record["id"], record["template"]))
+    known = [earliest, latest] if earliest <= latest else []
+    for text, time in _closest_reading(unread, known, calendar).items():
+        latest = max(latest, time)
+        for name, at in unread[text]:
+            traces[name][at] = traces[name][at]._replace(time=time)
     for steps in traces.values():
         files = {step.record_id.rpartition(":")[0] for step in steps}
         if len(files) > 1 and all(step.time for step in steps):
             steps.sort(key=attrgetter("time"))
     return Traces(traces, Step(latest, number, "", ""))
+
+
+def _closest_reading(
+    texts: Collection[str], known: list[float], calendar: Calendar
+) -> dict[str, float]:
+    """Dates such as 081109, in the order that keeps them nearest to each other and to `known`.
+
+    A record never has a guessed time. Here only the gaps count, and a wrong order widens them.
+    """
+    readings = []
+    for order in [calendar.order] if calendar.order else DATE_ORDERS:
+        moments = read_times(texts, [replace(calendar, order=order)] * len(texts))
+        read = {text: _seconds(one[0]) for text, one in zip(texts, moments, strict=True) if one}
+        times = [*read.values(), *known] or [0]
+        readings.append((-len(read), max(times) - min(times), read))
+    return min(readings, key=itemgetter(0, 1))[2]
+
+
+def _seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
 
 
 def still_running(normal: Traces, checked: Traces) -> tuple[set[str], set[str]]:

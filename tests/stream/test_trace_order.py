@@ -1,9 +1,11 @@
 import json
+from datetime import UTC, date
 from random import Random
 
 import pytest
 
 from harness import nulog, only_error
+from nulog_stream.inputs.times import Calendar
 from nulog_stream.trace_order import group, key_by_name, key_by_pattern, still_running
 
 STEPS = {
@@ -23,7 +25,7 @@ def record(trace, template="t", second=None, file="a", **keys):
 
 
 def traces(*records):
-    return group([records], key_by_name("trace_id"))
+    return group([records], key_by_name("trace_id"), Calendar(UTC, date(2026, 5, 5)))
 
 
 def write(path, orders):
@@ -79,3 +81,15 @@ def test_a_trace_is_still_running_only_within_a_normal_pause():
         record("stuck", "wait", "10"), record("fresh", "wait", "25"), record("over", "done", "30")
     )
     assert still_running(normal, checked) == (set(), {"fresh"})
+
+
+@pytest.mark.parametrize(
+    "days", [("081109", "081110"), ("091108", "101108"), ("110908", "111008"), ("080229", "080301")]
+)
+def test_gaps_are_right_in_any_order_of_the_date(days):
+    times = [f"{days[0]} 235958", f"{days[1]} 000001", f"{days[1]} 000009"]
+    found = traces(
+        *map(lambda trace, time: record(trace, fields={"time": time}), ["t", "t", ""], times)
+    )
+    first, second = found.steps["t"]
+    assert (second.time - first.time, found.end.time - second.time) == (3, 8)

@@ -95,7 +95,8 @@ def traces(
     missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
 
     def traces_in(logs: offline.LogFiles, which: str) -> trace_order.Traces:
-        found = trace_order.group(offline.records(parser, logs, settings.input), key_of)
+        calendar = logs.calendar(logs.names[0], settings.input)
+        found = trace_order.group(offline.records(parser, logs, settings.input), key_of, calendar)
         if not found.steps:
             raise UserError(
                 f"no line of the {which} {missing}: `nulog parse` shows what their records hold, "
@@ -118,7 +119,7 @@ def traces(
         if cut and not (usual.timed and checked.timed):
             terminal.say(
                 "Some lines have no usable time, so a paused trace may pass for one that ended: "
-                "give --date, or set input.date_order for a date such as 01/02/03."
+                "if they have only a time of day, give --date."
             )
         if cut:
             terminal.say(f"{cut} others may still have been running: --complete judges their ends.")

@@ -48,7 +48,7 @@ _TIME_TYPES = (str, int, float, Decimal)
 _EPOCH = re.compile(r"(\d{9,10})(?:\.(\d+))?|(\d{10})(\d{3}|\d{6}|\d{9})", re.ASCII)
 # How far a line may seem to be ahead of the clock that received it.
 CLOCK_SKEW = timedelta(days=2)
-_ORDERS = ("ymd", "dmy", "mdy")
+DATE_ORDERS = ("ymd", "dmy", "mdy")
 
 
 # RFC 3339 in UTC, and whether the source stated both its year and its zone.
@@ -177,7 +177,7 @@ def _in_zone(local: datetime, zone: str | None, default: tzinfo) -> list[datetim
 def _possible_days(parts: dict[str, str], calendar: Calendar) -> set[date]:
     if "a" in parts:
         numbers = [parts[name] for name in "abc" if name in parts]
-        orders = [calendar.order] if calendar.order else _ORDERS
+        orders = [calendar.order] if calendar.order else DATE_ORDERS
         orders = [order if len(numbers) == 3 else order.replace("y", "") for order in orders]
         readings = [dict(zip(order, numbers, strict=True)) for order in orders]
     elif "month" in parts:
