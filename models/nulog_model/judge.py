@@ -5,6 +5,7 @@ Only features go to the device, and only one number for each question comes back
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import exp
 
 import numpy as np
@@ -58,7 +59,8 @@ class Judge:
                     logits[number][start + at] = next(answers)
             return [None] * len(batch)
 
-        logits = list(map(_settled_logits, shapes))
+        alone = {word: _settled_alone(word) for word in set(chain.from_iterable(shapes))}
+        logits = [_settled_logits(words, alone) for words in shapes]
         windows = [
             (number, start, asked)
             for number, settled in enumerate(logits)
@@ -117,9 +119,11 @@ class Judge:
         return stack([self.featurizer.rows(words) for words in shapes], self.network.device)
 
 
-def _settled_logits(words: Words) -> list[float]:
+def _settled_logits(words: Words, alone: dict[str, float]) -> list[float]:
     """The logit of each word that needs no network, and 0 for the others."""
-    logits = list(map(_settled_alone, words))
+    logits = list(map(alone.__getitem__, words))
+    if "=" not in words and _SIZE_UNITS.isdisjoint(words):
+        return logits
     for at, word in enumerate(words):
         if not logits[at]:
             previous = words[at - 1] if at else ""

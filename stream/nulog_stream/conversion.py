@@ -28,10 +28,8 @@ def convert(
     batch: Batch, parser: "Parser", unwrapper: Unwrapper, sampler: Sampler
 ) -> tuple[dict[Any, Part], list[bytes]]:
     """The records by input partition, and the dead letters."""
-    values, edges = Values(unwrapper), [0]
-    for messages in batch.values():
-        values.read(messages)
-        edges.append(len(values.messages))
+    values = Values(unwrapper)
+    edges = [0, *values.read(*batch.values())]
     records, parsed = pipeline.enrich(parser, values)
     new_lines, decided = parsed.new, set(parsed.decided)
     sampler.offer(values.sources, parsed.shapes, new_lines)

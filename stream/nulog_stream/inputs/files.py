@@ -9,7 +9,7 @@ import select
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple, cast
 
 import chardet
@@ -54,7 +54,7 @@ def read_chunks(
         if lines and is_too_long(lines[0]):
             refuse(f"{name}:{number}", LINE_TOO_LONG)
             lines[0] = ""
-        yield Chunk(name, number, [line.rstrip("\r") for line in lines])
+        yield Chunk(name, number, list(map(str.rstrip, lines, repeat("\r"))))
         number += len(lines)
 
 

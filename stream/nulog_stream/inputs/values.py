@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from functools import lru_cache, partial
+from itertools import chain
 from operator import add, attrgetter
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -53,52 +54,50 @@ class Values(Events):
         self.dead: list[bytes] = []
         self._unwrapper = unwrapper
 
-    def read(self, messages: Sequence[Any]) -> None:
-        """The messages of one partition."""
-        if not messages:
-            return
+    def read(self, *partitions: Sequence[Any]) -> list[int]:
+        """Each partition's messages. Returns how many events there are after each partition."""
+        messages, settings = list(chain.from_iterable(partitions)), self._unwrapper.settings
         now = int(time.time() * 1000)
         stamps = map(attrgetter("timestamp"), messages)
         times = [one if one is not None and 0 <= one < _YEAR_9999_MS else now for one in stamps]
-        texts = [
-            value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
-            if value and len(value) <= _SURELY_SHORT and value[0] != otlp.FIRST_BYTE
-            else ""
-            for value in map(attrgetter("value"), messages)
-        ]
-        single = [text if "\n" not in text else "" for text in texts]
-        place = f"{messages[0].topic}/{messages[0].partition}/"
-        offsets = map(attrgetter("offset"), messages)
-        ids = numbered(place, offsets, b"/0")
-        settings = self._unwrapper.settings
-        days = {
-            one: _calendar(settings.timezone, settings.date_order, one // _DAY_MS)
-            for one in set(times)
-        }
-        filled, quick = None, [False] * len(messages)
-        if settings.format == "auto":
-            heads = list(map(add, ids, _for_each(end_of_head, times)))
-            calendars = list(map(days.__getitem__, times))
-            fallbacks = _for_each(from_milliseconds, times)
-            filled = moulds_of(self._unwrapper).fill(single, heads, fallbacks, calendars)
-            quick = list(map(bool, filled.openings))
-        elif self._unwrapper.is_bare:
-            quick = have_text(single)
-        for is_quick, start, end in runs(quick):
-            run = slice(start, end)
-            if not is_quick:
-                for message, received in zip(messages[run], times[run], strict=True):
-                    self._read(f"{place}{message.offset}/", message, received, days[received])
-                continue
-            if filled:
-                self.add_filled(filled, run)
-            else:
-                rests = _for_each(partial(after_id, settings.service), times[run])
-                self.add_plain(map(add, ids[run], rests), texts[run], settings.service)
-            self.origins += messages[run]
-            self.times += times[run]
+        zone, order = settings.timezone, settings.date_order
+        calendars = _for_each(lambda one: _calendar(zone, order, one // _DAY_MS), times)
+        ids = list(chain.from_iterable(map(_ids, filter(None, partitions))))
+        are_quick, add_quickly = self._short_cut(_single_lines(messages), ids, times, calendars)
+        edges, done = [], 0
+        for count in map(len, partitions):
+            for is_quick, start, end in runs(are_quick[done : done + count]):
+                run = slice(done + start, done + end)
+                if is_quick:
+                    add_quickly(run)
+                    self.origins += messages[run]
+                    self.times += times[run]
+                else:
+                    for one in zip(messages[run], times[run], calendars[run], strict=True):
+                        self._read(*one)
+            done += count
+            edges.append(len(self.messages))
+        return edges
 
-    def _read(self, prefix: str, message: Any, received: int, calendar: Calendar) -> None:
+    def _short_cut(
+        self, lines: list[str], ids: list[bytes], times: list[int], calendars: list[Calendar]
+    ) -> tuple[list[bool], Callable[[slice], None]]:
+        """Which lines need not go the long way, and what adds a run of them."""
+        settings = self._unwrapper.settings
+        if settings.format == "auto" and lines:
+            heads = list(map(add, ids, _for_each(end_of_head, times)))
+            fallbacks = _for_each(from_milliseconds, times)
+            filled = moulds_of(self._unwrapper).fill(lines, heads, fallbacks, calendars)
+            return list(map(bool, filled.openings)), partial(self.add_filled, filled)
+
+        def add_bare(run: slice) -> None:
+            rests = _for_each(partial(after_id, settings.service), times[run])
+            self.add_plain(map(add, ids[run], rests), lines[run], settings.service)
+
+        return have_text(lines) if self._unwrapper.is_bare else [False] * len(lines), add_bare
+
+    def _read(self, message: Any, received: int, calendar: Calendar) -> None:
+        prefix = f"{message.topic}/{message.partition}/{message.offset}/"
         buried = len(self.dead)
         try:
             self._read_value(prefix, message.value, received, calendar)
@@ -119,7 +118,7 @@ class Values(Events):
         if len(value) > MAX_VALUE_BYTES:
             raise RefusedError(f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
         unwrapper, settings = self._unwrapper, self._unwrapper.settings
-        text = value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
+        text = _text(value)
         if not text or text.isspace():
             return
         if unwrapper.is_bare and "\n" not in text:
@@ -159,6 +158,28 @@ class Values(Events):
 
     def _refuse(self, event_id: str, reason: str, line: str) -> None:
         self.dead.append(dead_letter(event_id, reason, line.encode()))
+
+
+def _text(value: bytes) -> str:
+    return value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
+
+
+def _single_lines(messages: Sequence[Any]) -> list[str]:
+    """Each value's text if it is surely one short line, and else an empty one."""
+    return [
+        text
+        if value
+        and len(value) <= _SURELY_SHORT
+        and value[0] != otlp.FIRST_BYTE
+        and "\n" not in (text := _text(value))
+        else ""
+        for value in map(attrgetter("value"), messages)
+    ]
+
+
+def _ids(messages: Sequence[Any]) -> list[bytes]:
+    place = f"{messages[0].topic}/{messages[0].partition}/"
+    return numbered(place, map(attrgetter("offset"), messages), b"/0")
 
 
 def _for_each(make: Callable[[int], _Made], times: Sequence[int]) -> list[_Made]:
