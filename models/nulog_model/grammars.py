@@ -13,7 +13,7 @@ from nulog_model.shape import NUMBER
 _QUOTED = r'(?:[^"\\]|\\.)*+'
 ACCESS_LOG = re.compile(
     r"(?P<client>\S++) (?P<ident>\S++) (?P<user>[^\[]{1,64}?) \[(?P<time>[^\s/]++/\S++ [-+]\S+?)\] "
-    rf'"(?P<request>{_QUOTED})" (?P<status>[\d{NUMBER}]{{1,3}}) (?P<bytes>[-\d{NUMBER}]++)'
+    rf'"(?P<request>{_QUOTED})" (?P<status>[\d{NUMBER}]{{1,3}}) (?P<bytes>[-\d{NUMBER}]++)(?!\w)'
     rf'(?: "(?P<referer>{_QUOTED})" "(?P<user_agent>{_QUOTED})"?)?(?: (?P<more>.+))?'
 )
 _KEY = r"[A-Za-z_@][\w.@/-]*+"

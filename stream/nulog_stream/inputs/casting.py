@@ -26,6 +26,7 @@ _HOLE = re.compile(rf'"{_MARK}(\d+)"'.encode())
 _TIMESTAMP, _MESSAGE, _FIRST_CELL = 1, 2, 3
 # Taking out a colour joins numbers, and JSON reads their digits: a mask shows neither.
 _UNFIT = re.compile(rf'[\x1b\r\0{_MARK}]|^\s*"')
+_OBJECT_BYTES = 900
 _NO_TIMES = Calendar(UTC, date.min)
 _NOTHING, _NONE = Stencil(b""), slice(0)
 
@@ -47,21 +48,25 @@ class Mould(NamedTuple):
     # Whether a shipper, a runtime or syslog says who wrote the line.
     is_carried: bool
 
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        stencils = self.form, self.untimed_form, self.time, self.service
+        return _OBJECT_BYTES + sum(len(text) + len(holes) for text, holes in stencils)
+
 
 DECLINED = Mould(
     _NOTHING, _NOTHING, itemgetter(_NONE), _NOTHING, _NOTHING, _NONE, "", _NONE, None, False, False
 )
 
 
-def envelope_of(kind: bytes) -> list[Layer]:
-    """The layer of any object of this kind, if there is one. Its time is `Kind.is_stated`."""
-    if not kind:
+def _envelope(described: Kind | None) -> list[Layer]:
+    """The layer of any object of this kind, if there is one."""
+    if not described:
         return []
-    described = Kind(*orjson.loads(kind))
     marks = dict(zip(described.cells, map(_mark, count(_FIRST_CELL)), strict=False))
-    values = {"time": described.is_stated, "level": described.level}
     roles = {
-        role: (marks.get(("role", role), values.get(role)), key)
+        role: (described.level if role == "level" else marks.get(("role", role)), key)
         for role, key in described.roles.items()
         if key is not False
     }
@@ -73,35 +78,35 @@ def cast(unwrapper: Unwrapper, kind: bytes, mask: bytes) -> Mould:
     texts = probes.lines
     if _UNFIT.search(texts[0]) or _MARK in kind.decode() + service:
         return DECLINED
+    described = Kind(*orjson.loads(kind)) if kind else None
     try:
-        lines = [unwrapper.peel(text, envelope_of(kind)) for text in texts]
+        lines = [unwrapper.peel(text, _envelope(described)) for text in texts]
     except RefusedError:
         return DECLINED
-    line, first_own = lines[0], bool(kind)
-    source_mark = FINAL * line.source.startswith(FINAL)
+    line = lines[0]
     message = _place([one.message for one in lines], texts)
     source = _place([one.source.removeprefix(FINAL) for one in lines], texts)
     if not (message and source and _is_whole(line) and _has_one_level(lines)):
         return DECLINED
 
-    times_in_turn = _times_in_turn(line, first_own)
-    taken = next(iter(times_in_turn), None)
-    events = [_event(one, taken, service) for one in lines]
+    timed = _timed_layers(line, described)
+    events = [_event(one, timed[:1], service) for one in lines]
     form, holes = _form(probes, events)
-    untimed_form = _NOTHING
-    if own_time := taken is not None and taken >= first_own:
-        untimed, its_holes = _form(probes, [_event(one, None, service) for one in lines])
-        untimed_form = untimed if its_holes == holes and len(times_in_turn) == 1 else _NOTHING
-    times = [one.layers[taken or 0].roles["time"][0] if own_time else "" for one in lines]
+    time = untimed_form = _NOTHING
+    # An envelope's time comes with its cells.
+    if timed and not (described and timed[0] == 0):
+        time = probes.stencil([one.layers[timed[0]].roles["time"][0].encode() for one in lines])
+        untimed, its_holes = _form(probes, [_event(one, [], service) for one in lines])
+        untimed_form = untimed if its_holes == holes and len(timed) == 1 else _NOTHING
     services = ("" if _MARK in (name := event["service"] or "") else name for event in events)
     return Mould(
         form,
         untimed_form,
         itemgetter(0, *holes),
-        probes.stencil(list(map(str.encode, times))),
+        time,
         probes.stencil(list(map(str.encode, services))),
         message,
-        source_mark,
+        FINAL * line.source.startswith(FINAL),
         source,
         events[0]["level"],
         stands_alone(line) and not is_piece(texts[0]),
@@ -132,10 +137,10 @@ def _has_one_level(lines: Sequence[Line]) -> bool:
     return len({tuple(layer.roles.get("level") for layer in one.layers) for one in lines}) == 1
 
 
-def _times_in_turn(line: Line, first_own: int) -> list[int]:
-    """The layers whose times `take_time` would try, which their form decides."""
+def _timed_layers(line: Line, envelope: Kind | None) -> list[int]:
+    """The layers whose times `take_time` would try, in its order, which their forms decide."""
     stated = {
-        at: is_stated(layer.roles["time"][0]) if at >= first_own else layer.roles["time"][0]
+        at: envelope.is_stated if envelope and at == 0 else is_stated(layer.roles["time"][0])
         for at, layer in enumerate(line.layers)
         if "time" in layer.roles
     }
@@ -143,11 +148,11 @@ def _times_in_turn(line: Line, first_own: int) -> list[int]:
     return sorted(usable, key=lambda at: (stated[at], at), reverse=True)
 
 
-def _event(line: Line, time_from: int | None, service: str) -> Event:
+def _event(line: Line, times_taken: Sequence[int], service: str) -> Event:
     layers = [replace(one, fields=dict(one.fields), roles=dict(one.roles)) for one in line.layers]
     for at, layer in enumerate(layers):
         _, key = layer.roles.pop("time", (None, None))
-        if at == time_from:
+        if at in times_taken:
             layer.fields.pop(key, None)
     event = event_of("", Line(_mark(_MESSAGE), layers, ""), _NO_TIMES)
     del event["id"]

@@ -18,6 +18,8 @@ _READ_INTO = frozenset(["envelope", *TRACE_FIELDS, *otlp.REQUEST_KEYS])
 _COPIED = ("service", "host", "logger", "trace_id")
 # Docker splits a line past this.
 _LARGEST = 16 << 10
+# Fewer are quicker one by one.
+_FEWEST_ROWS = 3
 
 
 class Kind(NamedTuple):
@@ -64,8 +66,10 @@ def open_envelopes(
         if data:
             groups[tuple(data)][at] = data.values()
     for keys, rows in groups.items():
+        if len(rows) < _FEWEST_ROWS or not _READ_INTO.isdisjoint(keys):
+            continue
         columns = dict(zip(keys, zip(*rows.values(), strict=True), strict=True))
-        if _READ_INTO.isdisjoint(keys) and (found := structured.by_columns(columns)):
+        if found := structured.by_columns(columns):
             group = _read(columns, *found, list(map(calendars.__getitem__, rows)))
             if len(rows) == count:
                 return group
@@ -88,10 +92,12 @@ def _read(
     grades = map(levels.normalise, roles["level"][0]) if "level" in roles else absent
     stated = [moment and moment[1] for moment in moments]
     traits = list(zip(grades, stated, *(taken for _, taken in roles.values()), strict=True))
-    kinds = {
-        trait: orjson.dumps([keys, dict(zip(roles, trait[2:], strict=True)), *trait[:2]])
-        for trait in set(traits)
-    }
+
+    def kind_of(level: str | None, is_stated: bool | None, *role_keys: Any) -> bytes:
+        kind = Kind(keys, dict(zip(roles, role_keys, strict=True)), level, is_stated)
+        return orjson.dumps(tuple(kind))
+
+    kinds = {trait: kind_of(*trait) for trait in set(traits)}
     copied = {role: _as_texts(values) for role, (values, _) in roles.items() if role in _COPIED}
     cells = map(exact_json.dump_each, [*map(columns.__getitem__, keys), *copied.values()])
     return Opened(

@@ -24,6 +24,7 @@ from nulog_stream.records import Event, escaped
 Refuse = Callable[[str, str, str], None]
 # A batch has a cost of its own, which fewer lines do not win back.
 _FEWEST_FOR_MOULDS = 16
+_MOST_AT_ONCE = 4000
 
 
 @dataclass
@@ -102,13 +103,15 @@ class EventReader:
 
     def read(self, first: int, lines: Sequence[str], into: Events) -> None:
         """The last events are held back, since the next lines may belong to them."""
-        if self._unwrapper.is_bare:
-            self._read_bare(first, lines, into)
-        elif self._unwrapper.settings.format == "auto" and len(lines) >= _FEWEST_FOR_MOULDS:
-            self._read_with_moulds(first, lines)
-        else:
-            self._join_each(first, lines)
-        self._finish(self._joiner.stale(first + len(lines)), into)
+        for at in range(0, len(lines), _MOST_AT_ONCE):
+            number, some = first + at, lines[at : at + _MOST_AT_ONCE]
+            if self._unwrapper.is_bare:
+                self._read_bare(number, some, into)
+            elif self._unwrapper.settings.format == "auto" and len(some) >= _FEWEST_FOR_MOULDS:
+                self._read_with_moulds(number, some)
+            else:
+                self._join_each(number, some)
+            self._finish(self._joiner.stale(number + len(some)), into)
 
     def release(self, before: int, into: Events) -> None:
         """Give up waiting for more of the events whose last line came before this one."""

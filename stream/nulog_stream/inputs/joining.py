@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, NamedTuple
 
 from nulog_model.grammars import holds_sql
@@ -88,6 +89,8 @@ class Joiner:
         self._queue: deque[Open | Ready] = deque()
         self._open: dict[object, Open] = {}
         self._last: Open | None = None
+        # By source, the last line of each open event that is unfinished. The newest comes last.
+        self._unfinished: dict[object, int] = {}
 
     def add(self, event_id: str, number: int, line: Line) -> None:
         source = _source(line)
@@ -100,13 +103,14 @@ class Joiner:
             event.in_traceback = line.message.startswith(traces.PYTHON_START)
             self._queue.append(event)
         self._last = event
+        if event and event.last_line == number:
+            self._unfinished.pop(event.source, None)
+            if event.is_unfinished:
+                self._unfinished[event.source] = number
 
     def is_waiting(self, number: int) -> bool:
         """Whether some event could take even a line that `stands_alone`."""
-        return any(
-            number - event.last_line <= PATIENCE and event.is_unfinished
-            for event in self._open.values()
-        )
+        return number - next(reversed(self._unfinished.values()), -inf) <= PATIENCE
 
     def add_ready(self, events: Ready) -> None:
         """No later line may belong to one of them."""
@@ -124,6 +128,7 @@ class Joiner:
                 break
             if is_open:
                 del self._open[event.source]
+                self._unfinished.pop(event.source, None)
             if self._last is event:
                 self._last = None
             done.append(self._queue.popleft())

@@ -37,13 +37,17 @@ class Layer:
 
     def may_hold_header(self, text: str) -> bool:
         """A program has one header. What looks like a second is part of its message."""
-        return not self.is_header and (not self.is_whole_event or bool(_FULL_HEADER.match(text)))
+        return not self.is_header and (not self.is_whole_event or has_full_header(text))
 
     @property
     def is_whole_event(self) -> bool:
         """A program's own JSON or logfmt, unlike a shipper's envelope around one line of many."""
         has_own_level = "level" in self.roles and "facility" not in self.fields
         return not self.is_header and (self.is_last or has_own_level)
+
+
+def has_full_header(text: str) -> bool:
+    return _FULL_HEADER.match(text) is not None
 
 
 ROLES = frozenset(["time", "level", "service", "host", "logger", "trace_id"])

@@ -1,7 +1,8 @@
 """Mask the characters of a line that no pattern for headers can tell apart: digits, and hex ids.
 
-A mask has its line's length, so lines of one mask have the same header in the same place. A pattern
-that comes to read a digit's value needs a rule in `_telling_digits`; a property test finds it out.
+A mask has its line's length, so lines of one mask have the same header in the same place. For that,
+no pattern may end inside a hex id, and one that reads a digit's value needs a rule in
+`_telling_digits`. A property test holds them to it.
 """
 
 from collections import deque

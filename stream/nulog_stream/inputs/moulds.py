@@ -11,9 +11,10 @@ from itertools import compress, count
 from operator import add, call, getitem, mod, not_
 from typing import Any, NamedTuple
 
-from nulog_stream.inputs.casting import DECLINED, Mould, cast, envelope_of
+from nulog_stream.inputs.casting import DECLINED, Mould, cast
 from nulog_stream.inputs.envelopes import open_envelopes
 from nulog_stream.inputs.exact_json import dump_each
+from nulog_stream.inputs.layer import has_full_header
 from nulog_stream.inputs.masks import Masked
 from nulog_stream.inputs.times import Calendar, read_times
 from nulog_stream.inputs.unwrapping import Unwrapper
@@ -23,8 +24,8 @@ _LONGEST_LINE = 2048
 _SIGHTINGS = 5
 _MOST_SIGHTED = 100_000
 _MOST_BYTES = 48 << 20
-# An estimate of what a mould holds besides its key, and for each byte of that.
-_MOULD_BYTES, _BYTES_PER_KEY_BYTE = 900, 3
+_ENTRY_BYTES = 100
+_PLAIN = b"message"
 
 
 class Filled(NamedTuple):
@@ -45,9 +46,6 @@ class Moulds:
         self._kept: dict[bytes, Mould] = {}
         self._kept_bytes = 0
         self._sighted: Counter[int] = Counter()
-        self._plain_mould = lru_cache(maxsize=1024)(
-            lambda kind: (envelope_of(kind), cast(unwrapper, kind, b"message"))
-        )
 
     def fill(
         self,
@@ -96,33 +94,34 @@ class Moulds:
         missed = list(compress(count(), map(not_, found)))
         if len(self._sighted) > _MOST_SIGHTED:
             self._sighted.clear()
-        self._sighted.update(hash(keys[at]) for at in missed)
-        fresh = {}
-        for key, at in {keys[at]: at for at in missed}.items():
-            is_common = self._sighted[hash(key)] >= _SIGHTINGS
-            mould = self._plain(kinds[at], inners[at])
-            if is_common:
-                mould = mould or cast(self._unwrapper, kinds[at], masks[at])
-                self._keep(key, mould)
-            fresh[key] = mould or DECLINED
+        inner_of = {keys[at]: inners[at] for at in missed}
+        counts = Counter(map(keys.__getitem__, missed))
+        fresh = {key: self._meet(key, inner_of[key], lines) for key, lines in counts.items()}
         for at in missed:
             found[at] = fresh[keys[at]]
         return found
 
-    def _plain(self, kind: bytes, inner: str) -> Mould | None:
-        """Lines that are only a message share a mould, and so need not repeat."""
-        if not self._unwrapper.is_plain(inner):
-            return None
-        envelope, mould = self._plain_mould(kind)
-        if any(layer.is_whole_event and layer.may_hold_header(inner) for layer in envelope):
-            return None
-        return mould
+    def _meet(self, key: bytes, inner: str, lines: int) -> Mould:
+        """For `lines` lines of a key that has no mould yet. `inner` is one of them."""
+        kind, mask = key.split(b"\n")
+        self._sighted[hash(key)] += lines
+        is_common = self._sighted[hash(key)] >= _SIGHTINGS
+        # Lines that are only a message share one mould, and so need not repeat.
+        if mask != _PLAIN and self._unwrapper.is_plain(inner) and not has_full_header(inner):
+            shared = b"%b\n%b" % (kind, _PLAIN)
+            mould = self._kept.get(shared) or self._meet(shared, inner, lines)
+            return self._keep(key, mould, 0) if is_common and shared in self._kept else mould
+        if not is_common:
+            return DECLINED
+        mould = cast(self._unwrapper, kind, mask)
+        return self._keep(key, mould, mould.size)
 
-    def _keep(self, key: bytes, mould: Mould) -> None:
+    def _keep(self, key: bytes, mould: Mould, size: int) -> Mould:
         if self._kept_bytes > _MOST_BYTES:
             self._kept, self._kept_bytes = {}, 0
         self._kept[key] = mould
-        self._kept_bytes += _MOULD_BYTES + _BYTES_PER_KEY_BYTE * len(key)
+        self._kept_bytes += _ENTRY_BYTES + len(key) + size
+        return mould
 
 
 def _either(first: Sequence[str | None], second: Sequence[str | None]) -> list[str | None]:

@@ -23,9 +23,9 @@ _THROWN = (
 )
 
 TRACE_LINE = re.compile(
-    rf"\s*+(?:{_JAVA_FRAME}|{_PYTHON_FRAME}|\.\.\. \d+ (?:more|common frames)"
+    rf"\s*+(?:{_JAVA_FRAME}|{_PYTHON_FRAME}|\.\.\. \d+ (?:more\b|common frames)"
     r"|Caused by: |Suppressed: "
-    rf"|{re.escape(PYTHON_START)}|During handling of the above|The above exception was"
+    rf"|{re.escape(PYTHON_START)}|During handling of the above\b|The above exception was"
     rf"|goroutine \d+ .*\]:$|\[signal SIG|stack traceback:|{_GO_CALL})"
 )
 EXCEPTION_LINE = re.compile(rf"{_THROWN}|[A-Z]\w*(?:Error|Exception)(?::|$)")

@@ -75,7 +75,7 @@ class CountWriter:
 
 def read_counts(
     settings: Settings, group: str, start: int | None, stop: int
-) -> tuple[list[bytes | None], int]:
+) -> tuple[list[bytes | None], int | None]:
     """One fetch of the messages from `start`, or else the group's offset, to before `stop`.
 
     Returns their values, and the offset to go on from.
@@ -84,9 +84,12 @@ def read_counts(
         reader.assign([partition := TopicPartition(settings.topics.counts, 0)])
         if start is not None:
             reader.seek(partition, start)
-        fetched = reader.poll(timeout_ms=5000, max_records=100_000).get(partition, [])
+        if not (fetched := reader.poll(timeout_ms=5000, max_records=100_000).get(partition)):
+            # The topic has lost the message that is at `stop`, or the broker is away.
+            end = reader.end_offsets([partition], timeout_ms=5000)[partition]
+            return [], stop if end <= stop else start
         values = [message.value for message in fetched if message.offset < stop]
-        return values, min(reader.position(partition), stop)
+        return values, min(fetched[-1].offset + 1, stop)
 
 
 def _name(partition: Any) -> str:

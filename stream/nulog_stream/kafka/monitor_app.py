@@ -26,6 +26,7 @@ from nulog_stream.settings import Settings
 from nulog_stream.tasks import first_to_end
 
 _CHECKPOINT_SECONDS = 30
+_RETRY_SECONDS = 2
 # A name, or a name with a window's range.
 _KEY: TypeAdapter[Any] = TypeAdapter(str | tuple[str, tuple[int, int]])
 
@@ -65,6 +66,7 @@ class MonitorApp:
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._warned = False
         self._group = f"{settings.kafka.group_id}-monitor"
+        self._counts = TP(settings.topics.counts, 0)
 
     async def run(self) -> None:
         """Until it is cancelled. Raises `UserError` when Kafka refuses what it needs."""
@@ -124,8 +126,7 @@ class MonitorApp:
 
     async def _recovered(self, *_: object, **__: object) -> None:
         self._checkpoints.restore()
-        assigned = {partition.topic for partition in self._app.consumer.assignment()}
-        self.role = "watching" if self._settings.topics.counts in assigned else "standby"
+        self.role = "watching" if self._is_assigned() else "standby"
         logs.info(self.role, topic=self._settings.topics.counts)
 
     async def _agent(self, stream: Any) -> None:
@@ -141,24 +142,38 @@ class MonitorApp:
         seconds = min(_CHECKPOINT_SECONDS, 2 * self._settings.monitor.window_seconds)
         saved_at = time.monotonic()
         async for event in stream.events():
-            await self._catch_up(event.message.offset)
-            await self._take([event.message.value], read_to := event.message.offset + 1)
-            if time.monotonic() - saved_at > seconds:
+            offset, read_to = event.message.offset, self._watch.state.read_to or 0
+            # After a rebalance Faust goes back. A topic that now ends sooner was created anew.
+            if offset < read_to <= self._app.monitor.tp_end_offsets[self._counts]:
+                continue
+            await self._catch_up(offset)
+            if self._watch.state.read_to == offset or offset < read_to:
+                await self._take([event.message.value], offset + 1)
+            if time.monotonic() - saved_at > seconds and self._is_assigned():
+                read_to = self._watch.state.read_to or 0
                 await self._checkpoints.save()
-                await self._app.consumer._commit({TP(self._settings.topics.counts, 0): read_to})
+                await self._app.consumer._commit_offsets({self._counts: read_to})
                 saved_at = time.monotonic()
 
     async def _catch_up(self, offset: int) -> None:
         """Faust drops the messages that it fetches as a rebalance ends. We read them ourselves."""
         while (state := self._watch.state).read_to is None or state.read_to < offset:
-            values, reached = await asyncio.to_thread(
-                read_counts, self._settings, self._group, state.read_to, offset
-            )
+            try:
+                values, reached = await asyncio.to_thread(
+                    read_counts, self._settings, self._group, state.read_to, offset
+                )
+            except UserError as error:
+                logs.warn("cannot read the counts: trying again", cause=error)
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
             # Another rebalance may have restored a checkpoint meanwhile.
             if state is self._watch.state:
                 await self._take(values, reached)
 
-    async def _take(self, values: list[bytes | None], read_to: int) -> None:
+    def _is_assigned(self) -> bool:
+        return self._counts in self._app.consumer.assignment()
+
+    async def _take(self, values: list[bytes | None], read_to: int | None) -> None:
         alerts = [alert for value in values for alert in self._feed(value)]
         self._watch.state.read_to = read_to
         await self._publish(alerts)

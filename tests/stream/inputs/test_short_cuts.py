@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import SHARED, as_messages, needs_shared
-from nulog_stream.inputs import events, joining, moulds, values
+from nulog_stream.inputs import envelopes, events, joining, moulds, values
 from nulog_stream.inputs.casting import DECLINED
 from nulog_stream.inputs.masks import Masked
 from nulog_stream.inputs.times import Calendar, read_time, read_times
@@ -43,6 +43,8 @@ _HEADED = [
     "[Sun Mar 01 10:15:02 2026] [trace1] [pid 17] cache abcdef12:10:15",
     "[Sun Mar 01 10:15:02 2026] [abcdefa1] hit",
     "2026-03-01 10:15:02.123abcdef9 LOG:  odd",
+    '10.0.0.1 - - [01/Mar/2026:10:15:02 +0000] "GET /a?b=1 HTTP/1.1" 200 1234abcd',
+    "INFO ... 3 more12345678",
     "17/03/01 10:15:02 INFO a.b.C: sold 12",
     "180301 10:15:02 [Note] ready",
     "I0301 10:15:02.120000    7 main.go:41] synced 3",
@@ -81,6 +83,7 @@ def at_once():
     with (
         patch.object(moulds, "_SIGHTINGS", 1),
         patch.object(events, "_FEWEST_FOR_MOULDS", 1),
+        patch.object(envelopes, "_FEWEST_ROWS", 1),
         patch.object(events, "PATIENCE", 2),
         patch.object(joining, "PATIENCE", 2),
     ):
