@@ -140,11 +140,12 @@ class MonitorApp:
     async def _consume(self, stream: Any) -> None:
         """The order that makes a crash harmless: alerts, then the checkpoint, then the offsets."""
         seconds = min(_CHECKPOINT_SECONDS, 2 * self._settings.monitor.window_seconds)
-        saved_at = time.monotonic()
+        saved_at, next_repeat = time.monotonic(), -1
         async for event in stream.events():
             offset, read_to = event.message.offset, self._watch.state.read_to or 0
             # After a rebalance Faust goes back. A topic that now ends sooner was created anew.
-            if offset < read_to <= self._app.monitor.tp_end_offsets[self._counts]:
+            if offset < read_to and (offset == next_repeat or read_to <= await self._end()):
+                next_repeat = offset + 1
                 continue
             await self._catch_up(offset)
             if self._watch.state.read_to == offset or offset < read_to:
@@ -169,6 +170,9 @@ class MonitorApp:
             # Another rebalance may have restored a checkpoint meanwhile.
             if state is self._watch.state:
                 await self._take(values, reached)
+
+    async def _end(self) -> int:
+        return int((await self._app.consumer.highwaters(self._counts))[self._counts])
 
     def _is_assigned(self) -> bool:
         return self._counts in self._app.consumer.assignment()
