@@ -12,7 +12,7 @@ import orjson
 
 from nulog_stream.inputs.envelopes import Kind
 from nulog_stream.inputs.joining import continues, stands_alone
-from nulog_stream.inputs.layer import Layer, RefusedError
+from nulog_stream.inputs.layer import Layer, RefusedError, has_full_header
 from nulog_stream.inputs.masks import Probes, Stencil
 from nulog_stream.inputs.pieces import is_piece
 from nulog_stream.inputs.roles import event_of
@@ -60,10 +60,38 @@ DECLINED = Mould(
 )
 
 
-def _envelope(described: Kind | None) -> list[Layer]:
+def header_key(unwrapper: Unwrapper, kind: bytes, mask: bytes, text: str) -> bytes:
+    """The same for masks that can share a mould, since they differ only in their messages."""
+    if unwrapper.is_plain(text) and not has_full_header(text) and not _UNFIT.search(text):
+        return b"plain"
+    # An access log's fields are all over its message.
+    line = None if '] "' in text else _peeled(unwrapper, kind, text)
+    if not line or not text.endswith(line.message) or any(one.is_last for one in line.layers):
+        return b"whole %b" % mask
+    own = [(one.is_header, *one.fields, *map(len, one.fields.values())) for one in line.layers]
+    source = line.source.startswith(FINAL), len(line.source) - len(line.message)
+    traits = orjson.dumps([own[bool(kind) :], source, stands_alone(line), is_piece(text)])
+    return b"%b %b" % (traits, mask[: len(mask) - len(line.message.encode())])
+
+
+def _peeled(unwrapper: Unwrapper, kind: bytes, text: str) -> Line | None:
+    """None if `finish` would add to the event, or a digit could change that."""
+    if _UNFIT.search(text):
+        return None
+    try:
+        line = unwrapper.peel(text, _envelope(kind))
+    except RefusedError:
+        return None
+    if line.message.lstrip()[:1] in ("", "{") or continues(line):
+        return None
+    return None if any(one.is_object or "part" in one.fields for one in line.layers) else line
+
+
+def _envelope(kind: bytes) -> list[Layer]:
     """The layer of any object of this kind, if there is one."""
-    if not described:
+    if not kind:
         return []
+    described = Kind(*orjson.loads(kind))
     marks = dict(zip(described.cells, map(_mark, count(_FIRST_CELL)), strict=False))
     roles = {
         role: (described.level if role == "level" else marks.get(("role", role)), key)
@@ -76,25 +104,21 @@ def _envelope(described: Kind | None) -> list[Layer]:
 def cast(unwrapper: Unwrapper, kind: bytes, mask: bytes) -> Mould:
     probes, service = Probes(mask), unwrapper.settings.service
     texts = probes.lines
-    if _UNFIT.search(texts[0]) or _MARK in kind.decode() + service:
-        return DECLINED
-    described = Kind(*orjson.loads(kind)) if kind else None
-    try:
-        lines = [unwrapper.peel(text, _envelope(described)) for text in texts]
-    except RefusedError:
+    lines = [line for text in texts if (line := _peeled(unwrapper, kind, text))]
+    if len(lines) < len(texts) or _MARK in kind.decode() + service:
         return DECLINED
     line = lines[0]
     message = _place([one.message for one in lines], texts)
     source = _place([one.source.removeprefix(FINAL) for one in lines], texts)
-    if not (message and source and _is_whole(line) and _has_one_level(lines)):
+    if not (message and source and _has_one_level(lines)):
         return DECLINED
 
-    timed = _timed_layers(line, described)
+    timed = _timed_layers(line, Kind(*orjson.loads(kind)) if kind else None)
     events = [_event(one, timed[:1], service) for one in lines]
     form, holes = _form(probes, events)
     time = untimed_form = _NOTHING
     # An envelope's time comes with its cells.
-    if timed and not (described and timed[0] == 0):
+    if timed and not (kind and timed[0] == 0):
         time = probes.stencil([one.layers[timed[0]].roles["time"][0].encode() for one in lines])
         untimed, its_holes = _form(probes, [_event(one, [], service) for one in lines])
         untimed_form = untimed if its_holes == holes and len(timed) == 1 else _NOTHING
@@ -124,13 +148,6 @@ def _place(parts: Sequence[str], texts: Sequence[str]) -> slice | None:
     end = start + len(parts[0])
     place = slice(start, end if end < len(texts[0]) else None)
     return place if [text[place] for text in texts] == parts else None
-
-
-def _is_whole(line: Line) -> bool:
-    """Whether `finish` would add nothing, and no digit could change that."""
-    if line.message.lstrip()[:1] in ("", "{") or continues(line):
-        return False
-    return not any(layer.is_object or "part" in layer.fields for layer in line.layers)
 
 
 def _has_one_level(lines: Sequence[Line]) -> bool:

@@ -1,7 +1,7 @@
 """A short cut for lines that are each a whole event. It changes speed, and never a record.
 
-Lines of one mask, in envelopes of one kind, differ only in what their records copy. So a few probes
-go the long way, and what comes out is a mould: a record's JSON with holes, which lines only fill.
+Lines with one header's mask, in envelopes of one kind, differ only in what their records copy. So a
+few probes go the long way, and what comes out is a mould: a record's JSON with holes to fill.
 """
 
 from collections import Counter
@@ -11,10 +11,9 @@ from itertools import compress, count
 from operator import add, call, getitem, mod, not_
 from typing import Any, NamedTuple
 
-from nulog_stream.inputs.casting import DECLINED, Mould, cast
+from nulog_stream.inputs.casting import DECLINED, Mould, cast, header_key
 from nulog_stream.inputs.envelopes import open_envelopes
 from nulog_stream.inputs.exact_json import dump_each
-from nulog_stream.inputs.layer import has_full_header
 from nulog_stream.inputs.masks import Masked
 from nulog_stream.inputs.times import Calendar, read_times
 from nulog_stream.inputs.unwrapping import Unwrapper
@@ -25,7 +24,6 @@ _SIGHTINGS = 5
 _MOST_SIGHTED = 100_000
 _MOST_BYTES = 48 << 20
 _ENTRY_BYTES = 100
-_PLAIN = b"message"
 
 
 class Filled(NamedTuple):
@@ -43,6 +41,7 @@ class Filled(NamedTuple):
 class Moulds:
     def __init__(self, unwrapper: Unwrapper) -> None:
         self._unwrapper = unwrapper
+        # By an envelope's kind and then a line's mask, or a blank line and its `header_key`.
         self._kept: dict[bytes, Mould] = {}
         self._kept_bytes = 0
         self._sighted: Counter[int] = Counter()
@@ -104,24 +103,21 @@ class Moulds:
     def _meet(self, key: bytes, inner: str, lines: int) -> Mould:
         """For `lines` lines of a key that has no mould yet. `inner` is one of them."""
         kind, mask = key.split(b"\n")
-        self._sighted[hash(key)] += lines
-        is_common = self._sighted[hash(key)] >= _SIGHTINGS
-        # Lines that are only a message share one mould, and so need not repeat.
-        if mask != _PLAIN and self._unwrapper.is_plain(inner) and not has_full_header(inner):
-            shared = b"%b\n%b" % (kind, _PLAIN)
-            mould = self._kept.get(shared) or self._meet(shared, inner, lines)
-            return self._keep(key, mould, 0) if is_common and shared in self._kept else mould
-        if not is_common:
-            return DECLINED
-        mould = cast(self._unwrapper, kind, mask)
-        return self._keep(key, mould, mould.size)
+        shared = b"%b\n\n%b" % (kind, header_key(self._unwrapper, kind, mask, inner))
+        if not (mould := self._kept.get(shared)):
+            self._sighted[hash(shared)] += lines
+            if self._sighted[hash(shared)] < _SIGHTINGS:
+                return DECLINED
+            mould = cast(self._unwrapper, kind, mask)
+            self._keep(shared, mould, mould.size)
+        self._keep(key, mould, 0)
+        return mould
 
-    def _keep(self, key: bytes, mould: Mould, size: int) -> Mould:
+    def _keep(self, key: bytes, mould: Mould, size: int) -> None:
         if self._kept_bytes > _MOST_BYTES:
             self._kept, self._kept_bytes = {}, 0
         self._kept[key] = mould
         self._kept_bytes += _ENTRY_BYTES + len(key) + size
-        return mould
 
 
 def _either(first: Sequence[str | None], second: Sequence[str | None]) -> list[str | None]:
