@@ -101,7 +101,7 @@ def envelopes(rounds):
     sample.read(make(0)[:24_000])
     unwrapper = pipeline.learn(parser, InputSettings(), sample.sources)
 
-    def run(messages):
+    def run(messages, unwrapper=unwrapper):
         for batch in batches(messages):
             values = Values(unwrapper)
             values.read(batch)
@@ -117,6 +117,9 @@ def envelopes(rounds):
         "orjson in and out alone": timed(load_and_dump),
     }
     compare(runs, make, rounds)
+    runs["nulog"] = timed(lambda sent: run(sent, Unwrapper(InputSettings(), unwrapper.layouts)))
+    print("  With no header or envelope known at the start of each round")
+    compare({name: runs[name] for name in ("nulog", "Drain3")}, make, rounds)
 
 
 def files(rounds):
