@@ -9,6 +9,7 @@ import orjson
 
 from nulog_stream.inputs import exact_json, levels, otlp
 from nulog_stream.inputs.joining import TRACE_FIELDS
+from nulog_stream.inputs.pieces import DOCKER_SPLITS_AT
 from nulog_stream.inputs.structured import RoleColumns, Structured
 from nulog_stream.inputs.times import Calendar, read_times
 
@@ -16,8 +17,6 @@ from nulog_stream.inputs.times import Calendar, read_times
 _READ_INTO = frozenset(["envelope", *TRACE_FIELDS, *otlp.REQUEST_KEYS])
 # The roles whose values a record copies.
 _COPIED = ("service", "host", "logger", "trace_id")
-# Docker splits a line past this.
-_LARGEST = 16 << 10
 # Fewer are quicker one by one.
 _FEWEST_ROWS = 3
 
@@ -60,7 +59,7 @@ def open_envelopes(
     places = [at for at, text in enumerate(texts) if "{" in text and text[0] == "{"]
     for at in places:
         opened.inners[at] = ""
-    places = [at for at in places if len(texts[at]) <= _LARGEST]
+    places = [at for at in places if len(texts[at]) <= DOCKER_SPLITS_AT]
     groups: dict[tuple[str, ...], dict[int, Any]] = defaultdict(dict)
     for at, data in zip(places, exact_json.load_each([texts[at] for at in places]), strict=True):
         if data:

@@ -21,7 +21,7 @@ _ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F
 def loads(text: str) -> Any:
     """None for text that is not JSON. Raises `RefusedError` past `MAX_DEPTH`."""
     value = reload(text)
-    if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
+    if _may_be_too_deep(text):
         _check_depth(value)
     return value
 
@@ -41,12 +41,11 @@ def reload(text: str | bytes) -> Any:
 
 def load_each(texts: Sequence[str]) -> list[Any]:
     """None also for a text that may be past the limit."""
-    return [
-        reload(text)
-        if len(text) <= 2 * MAX_DEPTH or text.count("{") + text.count("[") < MAX_DEPTH
-        else None
-        for text in texts
-    ]
+    return [None if _may_be_too_deep(text) else reload(text) for text in texts]
+
+
+def _may_be_too_deep(text: str) -> bool:
+    return len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH
 
 
 def _as_written(number: Decimal) -> orjson.Fragment:

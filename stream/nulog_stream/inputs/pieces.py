@@ -12,7 +12,7 @@ Numbered = tuple[int, str]
 
 _CRI = re.compile(r"(\d{4}-\S{15,31} (stdout|stderr) )([FP])(?: |$)")
 _DOCKER = '{"log":"'
-_DOCKER_SPLITS_AT = 16 << 10
+DOCKER_SPLITS_AT = 16 << 10
 _MOST_PIECES = 256
 
 
@@ -33,7 +33,7 @@ class Pieces:
         if self._document or line == "{":
             return self._add_to_document(number, line)
         if line.startswith(_DOCKER):
-            if self._partial or len(line) > _DOCKER_SPLITS_AT:
+            if self._partial or len(line) > DOCKER_SPLITS_AT:
                 return self._add_docker(number, line)
         elif (found := _CRI.match(line)) and (found[3] == "P" or found[2] in self._partial):
             return self._add_piece(

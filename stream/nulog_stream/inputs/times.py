@@ -1,7 +1,7 @@
 """Read a time as programs write it, and complete it by the rules in docs/inputs.md."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -75,7 +75,7 @@ def read_time(value: object, calendar: Calendar, *, with_zone: bool = False) -> 
     # The forms exclude each other, so the order of trying them changes only the speed.
     reader = _last_reader.get(len(text), _READERS[0])
     if not (found := reader.fullmatch(text)):
-        if not (found := next(filter(None, (one.fullmatch(text) for one in _READERS)), None)):
+        if not (found := _in_any_form(text)):
             return None
         reader = _last_reader[len(text)] = found.re
     if with_zone and not ("<zone>" in reader.pattern and found["zone"]):
@@ -115,13 +115,19 @@ def _second(before: str, after: str, calendar: Calendar) -> Moment | None:
 
 def is_stated(text: str) -> bool:
     """Whether a time has the form of one that states its year and zone, whatever its digits."""
-    found = next(filter(None, (one.fullmatch(text) for one in _READERS)), None)
-    parts = {name for name, part in found.groupdict().items() if part} if found else set()
-    return _states_all(parts) or bool(_EPOCH.fullmatch(text))
+    return _states_all(_parts(_in_any_form(text))) or bool(_EPOCH.fullmatch(text))
 
 
-def _states_all(parts: Set[str]) -> bool:
-    return "zone" in parts and not parts.isdisjoint(("year", "late_year", "c"))
+def _in_any_form(text: str) -> re.Match[str] | None:
+    return next(filter(None, (one.fullmatch(text) for one in _READERS)), None)
+
+
+def _parts(found: re.Match[str] | None) -> dict[str, str]:
+    return {name: part for name, part in found.groupdict().items() if part} if found else {}
+
+
+def _states_all(parts: dict[str, str]) -> bool:
+    return "zone" in parts and not parts.keys().isdisjoint(("year", "late_year", "c"))
 
 
 def from_epoch(seconds: int, fraction: str | None) -> str:
@@ -143,8 +149,7 @@ def _finished(seconds: str, fraction: str | None) -> str:
 
 @lru_cache(maxsize=4096)
 def _whole_seconds(form: str, text: str, calendar: Calendar) -> Moment | None:
-    found = re.fullmatch(form, text, re.ASCII)
-    parts = {name: part for name, part in found.groupdict().items() if part} if found else {}
+    parts = _parts(re.fullmatch(form, text, re.ASCII))
     days = _possible_days(parts, calendar) if parts else set()
     if len(days) != 1:
         return None
@@ -160,7 +165,7 @@ def _whole_seconds(form: str, text: str, calendar: Calendar) -> Moment | None:
         }
     except (ValueError, OverflowError):
         return None
-    stated = _states_all(parts.keys())
+    stated = _states_all(parts)
     return (instants.pop().isoformat()[:19], stated) if len(instants) == 1 else None
 
 
