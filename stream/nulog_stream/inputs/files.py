@@ -77,13 +77,16 @@ def _texts(path: str, advance: Callable[[int], None]) -> Iterator[str]:
             # What is ASCII so far may go on as UTF-8.
             codec = str(encoding["encoding"] or "ascii").replace("ascii", "utf-8")
             decoder = codecs.getincrementaldecoder(codec)("backslashreplace")
+            # Among lines that end in LF, a lone CR only redraws a progress bar.
+            start = data.decode(codec, "ignore")
+            lines = io.IncrementalNewlineDecoder(decoder, "\r" in start and "\n" not in start)
             while data:
-                yield decoder.decode(data)
+                yield lines.decode(data)
                 advance(len(data))
                 while path == STDIN and not select.select([file], [], [], _IDLE_SECONDS)[0]:
                     yield ""
                 data = file.read1(_CHUNK_BYTES)
-            yield decoder.decode(b"", final=True) + "\n"
+            yield lines.decode(b"", final=True) + "\n"
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"cannot read {display_name(path)}: {cause}") from None

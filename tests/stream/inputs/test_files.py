@@ -15,6 +15,8 @@ CLEAN = "user José logged in from the café\nTook 9 seconds\n"
     [
         ("a.log", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("a.log", CLEAN.replace("\n", "\r\n").encode("utf-16")),
+        ("a.log", CLEAN.replace("\n", "\r")),
+        ("a.log", CLEAN.replace("\n", "\r").encode("utf-16")),
         ("a.log", CLEAN.encode("utf-16-le")),
         ("a.log", CLEAN.encode("latin-1")),
         ("a.log", CLEAN.replace("\n", "\n\n \n").rstrip()),
@@ -33,6 +35,15 @@ def test_a_file_as_people_have_it_reads_as_a_clean_one(from_file, name, content)
 def test_a_bad_byte_is_escaped_and_spoils_nothing_else(from_file, good):
     records = from_file(f"{good}\n".encode() * 5 + b"bad \xff byte\r\n")
     assert [record["message"] for record in records[-2:]] == [good, "bad \\xff byte"]
+
+
+def test_a_carriage_return_within_a_line_does_not_end_it(from_file):
+    records = from_file("copied 10%\rcopied 90%\ndone\r\r\nbye\n")
+    assert [(record["id"].rpartition(":")[2], record["message"]) for record in records] == [
+        ("1", "copied 10%\rcopied 90%"),
+        ("2", "done"),
+        ("3", "bye"),
+    ]
 
 
 def test_a_cut_gzip_file_is_named(from_file):
