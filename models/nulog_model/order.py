@@ -93,27 +93,32 @@ class OrderModel:
     threshold: float
 
     @torch.inference_mode()
-    def surprises(self, traces: Sequence[Trace]) -> list[Surprise]:
-        """An unknown event has no chance at all."""
-        distinct = list(dict.fromkeys(traces))
+    def surprises(self, traces: Sequence[Trace], lent: Sequence[int] = ()) -> list[Surprise]:
+        """An unknown event has no chance at all.
+
+        `lent` says how many of each trace's first steps are only history, and are not counted.
+        """
+        asked = list(zip(traces, lent or [0] * len(traces), strict=True))
+        distinct = list(dict.fromkeys(asked))
         worst = [
-            Surprise(t.index(UNKNOWN), 0.0) if UNKNOWN in t else Surprise(0, inf) for t in distinct
+            Surprise(trace.index(UNKNOWN) - first, 0.0) if UNKNOWN in trace else Surprise(0, inf)
+            for trace, first in distinct
         ]
         pending = [
             (number, step)
-            for number, trace in enumerate(distinct)
+            for number, (trace, first) in enumerate(distinct)
             if worst[number].probability
-            for step in range(len(trace))
+            for step in range(first, len(trace))
         ]
         pending.sort(key=lambda pair: min(pair[1], HISTORY))
         for at in range(0, len(pending), _SCORED_TOGETHER):
             batch = pending[at : at + _SCORED_TOGETHER]
-            steps = [(distinct[number], step) for number, step in batch]
+            steps = [(distinct[number][0], step) for number, step in batch]
             chances = self.network(*_sentences(steps, self.network.vectors.device)).sigmoid()
             for (number, step), chance in zip(batch, chances[:, 0].tolist(), strict=True):
                 if chance < worst[number].probability:
-                    worst[number] = Surprise(step, chance)
-        return list(map(dict(zip(distinct, worst, strict=True)).__getitem__, traces))
+                    worst[number] = Surprise(step - distinct[number][1], chance)
+        return list(map(dict(zip(distinct, worst, strict=True)).__getitem__, asked))
 
 
 def learn_order(

@@ -1,141 +1,55 @@
-"""Group records into traces by a key, and report the traces whose order is odd."""
+"""Report the traces whose order is odd, allowing for those that the files cut off."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable
-from dataclasses import replace
-from datetime import datetime
-from itertools import chain, pairwise
+from collections.abc import Callable, Container
+from itertools import pairwise
 from math import inf
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nulog_stream.errors import UserError
-from nulog_stream.inputs.times import DATE_ORDERS, Calendar, read_times
-from nulog_stream.records import Event
+from nulog_stream.trace_grouping import Step, Traces
 
 if TYPE_CHECKING:
     from nulog_model import Parser
 
-# The traces that a record belongs to.
-TraceKey = Callable[[Event], Iterable[str]]
 # The longest pause seen is not the longest there is, and a count of lines is a rough clock.
 _PATIENCE = 2
 
 
-class Step(NamedTuple):
-    # In seconds, and in records since the first file's start.
-    time: float | None
-    number: int
-    record_id: str
-    template: str
+class CutOff(NamedTuple):
+    """The traces that may have steps before their files, and after them."""
+
+    begun_earlier: Container[str] = ()
+    running: Container[str] = ()
 
 
-class Traces(NamedTuple):
-    steps: dict[str, list[Step]]
-    # Where the files end.
-    end: Step
-
-    @property
-    def timed(self) -> bool:
-        return all(step.time for steps in self.steps.values() for step in steps)
-
-
-def key_by_name(name: str) -> TraceKey:
-    """A key of the record, a field (dots nest), or a parameter."""
-
-    def keys(record: Event) -> list[str]:
-        params = dict(zip(record["param_names"], record["params"], strict=True))
-        found = (_look_up(record["fields"], name), record.get(name), params.get(name))
-        return [str(one) for one in found if isinstance(one, str | int) and one != ""][:1]
-
-    return keys
-
-
-def key_by_pattern(pattern: str) -> TraceKey:
-    """Every match in the message: the first group if there is one."""
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise UserError(f"--pattern is not a regular expression: {error}") from None
-    group = min(compiled.groups, 1)
-    return lambda record: filter(None, (m[group] for m in compiled.finditer(record["message"])))
-
-
-def _look_up(fields: Any, name: str) -> Any:
-    if not isinstance(fields, dict):
-        return None
-    outer, dot, inner = name.partition(".")
-    return fields.get(name, _look_up(fields.get(outer), inner) if dot else None)
-
-
-def group(batches: Iterable[list[Event]], key: TraceKey, calendar: Calendar) -> Traces:
-    """Steps keep the order of their file. A trace that spans files is put in order of time."""
-    traces: dict[str, list[Step]] = defaultdict(list)
-    # Where each time that was not read belongs.
-    unread: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    earliest, latest, number = inf, -inf, 0
-    for number, record in enumerate(chain.from_iterable(batches)):
-        names = dict.fromkeys(key(record))
-        if time := record["timestamp"] and _seconds(record["timestamp"]):
-            earliest, latest = min(earliest, time), max(latest, time)
-        elif isinstance(text := record["fields"].get("time"), str):
-            unread[text] += [(name, len(traces[name])) for name in names]
-        for name in names:
-            traces[name].append(Step(time, number, record["id"], record["template"]))
-    known = [earliest, latest] if earliest <= latest else []
-    for text, time in _closest_reading(unread, known, calendar).items():
-        latest = max(latest, time)
-        for name, at in unread[text]:
-            traces[name][at] = traces[name][at]._replace(time=time)
-    for steps in traces.values():
-        files = {step.record_id.rpartition(":")[0] for step in steps}
-        if len(files) > 1 and all(step.time for step in steps):
-            steps.sort(key=attrgetter("time"))
-    return Traces(traces, Step(latest, number, "", ""))
-
-
-def _closest_reading(
-    texts: Collection[str], known: list[float], calendar: Calendar
-) -> dict[str, float]:
-    """Dates such as 081109, in the order that keeps them nearest to each other and to `known`.
-
-    A record never has a guessed time. Here only the gaps count, and a wrong order widens them.
-    """
-    readings = []
-    for order in [calendar.order] if calendar.order else DATE_ORDERS:
-        moments = read_times(texts, [replace(calendar, order=order)] * len(texts))
-        read = {text: _seconds(one[0]) for text, one in zip(texts, moments, strict=True) if one}
-        times = [*read.values(), *known] or [0]
-        readings.append((-len(read), max(times) - min(times), read))
-    return min(readings, key=itemgetter(0, 1))[2]
-
-
-def _seconds(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
-
-
-def still_running(normal: Traces, checked: Traces) -> tuple[set[str], set[str]]:
-    """Of each, the traces that the files cut off: normal ones pause for that long at that event.
+def cut_off(normal: Traces, checked: Traces) -> tuple[CutOff, CutOff]:
+    """Of each, the traces within a normal pause of the files' edge, at the event that they have.
 
     Pauses are in seconds, or in lines if some line has no time.
     """
     clock = attrgetter("time" if normal.timed and checked.timed else "number")
-    longest: dict[str, float] = defaultdict(lambda: -inf)
+    before: dict[str, float] = defaultdict(lambda: -inf)
+    after = before.copy()
     for steps in normal.steps.values():
         for step, following in pairwise(steps):
             # It is a pause only if other lines came between.
             if following.number != step.number + 1:
-                longest[step.template] = max(longest[step.template], clock(following) - clock(step))
+                pause = clock(following) - clock(step)
+                after[step.template] = max(after[step.template], pause)
+                before[following.template] = max(before[following.template], pause)
 
-    def cut_off(traces: Traces) -> set[str]:
+    def near(edge: Step, traces: Traces, at: int, longest: dict[str, float]) -> set[str]:
         return {
             name
             for name, steps in traces.steps.items()
-            if clock(traces.end) - clock(steps[-1]) <= _PATIENCE * longest[steps[-1].template]
+            if abs(clock(edge) - clock(steps[at])) <= _PATIENCE * longest[steps[at].template]
         }
 
-    return cut_off(normal), cut_off(checked)
+    def of(traces: Traces) -> CutOff:
+        return CutOff(near(traces.start, traces, 0, before), near(traces.end, traces, -1, after))
+
+    return of(normal), of(checked)
 
 
 def odd_traces(
@@ -146,31 +60,43 @@ def odd_traces(
     *,
     complete: bool,
 ) -> tuple[list[dict[str, Any]], int]:
-    """A report on each odd trace in `checked`, and how many others may only be unfinished.
+    """A report on each odd trace in `checked`, and how many others were given the benefit of a cut.
 
-    With `complete`, the files hold whole traces, so every end is judged.
+    With `complete`, the files hold whole traces, so every start and end is judged.
     """
-    from nulog_model.order import END, UNKNOWN, learn_order
+    from nulog_model.openings import Openings
+    from nulog_model.order import END, UNKNOWN, Trace, learn_order
 
     templates = sorted({step.template for steps in normal.steps.values() for step in steps})
     rows = {template: row for row, template in enumerate(templates)}
 
-    def events(traces: Traces, running: Container[str]) -> list[tuple[int, ...]]:
-        return [
-            (*(rows.get(step.template, UNKNOWN) for step in steps), *[END] * (name not in running))
+    def events(traces: Traces, cut: CutOff) -> dict[str, Trace]:
+        return {
+            name: tuple(rows.get(step.template, UNKNOWN) for step in steps)
+            + (END,) * (name not in cut.running)
             for name, steps in traces.steps.items()
-        ]
+        }
 
-    cut_normal, cut_checked = ((), ()) if complete else still_running(normal, checked)
-    device = parser.bundle.judge.network.device
-    model = learn_order(events(normal, cut_normal), parser.embed(templates), device, progress)
-    surprises = model.surprises(events(checked, cut_checked))
-    reports, unfinished = [], 0
-    for (name, steps), (at, chance) in zip(checked.steps.items(), surprises, strict=True):
-        step = steps[min(at, len(steps) - 1)]
+    cut_normal, cut = (CutOff(), CutOff()) if complete else cut_off(normal, checked)
+    usual, found = events(normal, cut_normal), events(checked, cut)
+    openings = Openings([usual[name] for name in usual if name not in cut_normal.begun_earlier])
+    whole = [
+        openings.completed(trace) if name in cut_normal.begun_earlier else trace
+        for name, trace in usual.items()
+    ]
+    model = learn_order(
+        whole, parser.embed(templates), parser.bundle.judge.network.device, progress
+    )
+    reports, spared = [], 0
+    for name, surprise in zip(found, model.surprises(list(found.values())), strict=True):
+        was_odd = surprise.probability < model.threshold
+        in_doubt = was_odd and name in cut.begun_earlier
+        at, chance = openings.least_surprise(found[name], model) if in_doubt else surprise
         if chance >= model.threshold:
-            unfinished += name in cut_checked
+            spared += was_odd or name in cut.running
             continue
+        steps = checked.steps[name]
+        step = steps[min(at, len(steps) - 1)]
         reason = "out of order" if step.template in rows else "unknown event"
         reports.append(
             {
@@ -183,4 +109,4 @@ def odd_traces(
                 "template": step.template,
             }
         )
-    return reports, unfinished
+    return reports, spared

@@ -6,7 +6,8 @@ import pytest
 
 from harness import nulog, only_error
 from nulog_stream.inputs.times import Calendar
-from nulog_stream.trace_order import group, key_by_name, key_by_pattern, still_running
+from nulog_stream.trace_grouping import group, key_by_name, key_by_pattern
+from nulog_stream.trace_order import cut_off
 
 STEPS = {
     "o": "opened a basket",
@@ -80,7 +81,29 @@ def test_a_trace_is_still_running_only_within_a_normal_pause():
     checked = traces(
         record("stuck", "wait", "10"), record("fresh", "wait", "25"), record("over", "done", "30")
     )
-    assert still_running(normal, checked) == (set(), {"fresh"})
+    assert [cut.running for cut in cut_off(normal, checked)] == [set(), {"fresh"}]
+
+
+def test_a_rotated_file_makes_no_trace_odd_and_hides_none(tmp_path):
+    def write_rotated(path, orders):
+        """Six orders are open at any time, so the file begins and ends within several."""
+        timed = sorted(
+            (n + 1.5 * at, f"order-{n}: {STEPS[step]}\n")
+            for n, order in enumerate(orders)
+            for at, step in enumerate(order)
+        )
+        path.write_text("".join(line for time, line in timed if 6 <= time < len(orders)))
+
+    write_rotated(tmp_path / "normal.log", Random(0).choices(["ocmps", "ocpms"], k=80))
+    today = ["ocmps"] * 40
+    # The first lost its opening to the rotation. The second never had one.
+    today[5], today[20] = "ocsmp", "cmps"
+    write_rotated(tmp_path / "today.log", today)
+    done = nulog(
+        "traces", "today.log", "--normal", "normal.log", "--pattern", r"order-\d+", "--json"
+    )
+    reports = map(json.loads, done.stdout.splitlines())
+    assert {one["trace"] for one in reports} == {"order-5", "order-20"}
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def traces(
         str | None, typer.Option(metavar="REGEX", help="Or what names it in the message.")
     ] = None,
     complete: Annotated[
-        bool, typer.Option("--complete", help="No trace was still running when its files ended.")
+        bool, typer.Option("--complete", help="The files hold every trace from start to end.")
     ] = False,
     line_format: LineFormat = None,
     model: Model = None,
@@ -85,18 +85,20 @@ def traces(
     config: Config = None,
 ) -> None:
     """Learn the order of events in normal traces, and report the odd traces in FILE..."""
-    from nulog_stream import offline, reports, trace_order
+    from nulog_stream import offline, reports, trace_grouping, trace_order
 
     if key and pattern:
         raise UserError("give --key or --pattern, not both")
     settings = chosen_settings(config, line_format)
     key = key or "trace_id"
-    key_of = trace_order.key_by_pattern(pattern) if pattern else trace_order.key_by_name(key)
+    key_of = trace_grouping.key_by_pattern(pattern) if pattern else trace_grouping.key_by_name(key)
     missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
 
-    def traces_in(logs: offline.LogFiles, which: str) -> trace_order.Traces:
+    def traces_in(logs: offline.LogFiles, which: str) -> trace_grouping.Traces:
         calendar = logs.calendar(logs.names[0], settings.input)
-        found = trace_order.group(offline.records(parser, logs, settings.input), key_of, calendar)
+        found = trace_grouping.group(
+            offline.records(parser, logs, settings.input), key_of, calendar
+        )
         if not found.steps:
             raise UserError(
                 f"no line of the {which} {missing}: `nulog parse` shows what their records hold, "
@@ -122,4 +124,6 @@ def traces(
                 "if they have only a time of day, give --date."
             )
         if cut:
-            terminal.say(f"{cut} others may still have been running: --complete judges their ends.")
+            terminal.say(
+                f"{cut} others may run past the files' edges: --complete judges them whole."
+            )
