@@ -181,6 +181,39 @@ def test_a_reset_offset_is_logged_and_counted(deployment):
     assert second.metric("nulog_offset_resets_total") == 1
 
 
+def test_records_flow_while_the_sample_and_the_counts_are_refused(deployment):
+    side_topics = deployment.topics.sample, deployment.topics.counts
+    for topic in side_topics:
+        deployment.create(topic, 1, {"max.message.bytes": "100"})
+    worker = deployment.start()
+    deployment.send(map(numbered, range(30)))
+    worker.wait_for("a write failed", 4)
+    deployment.send(map(numbered, range(30, 60)))
+    until(lambda: deployment.committed() == 60)
+    assert sorted(map(number_of, deployment.read().to_end())) == list(range(60))
+    assert list(map(deployment.end_offset, side_topics)) == [0, 0]
+    for topic in side_topics:
+        deployment.configure(topic, {"max.message.bytes": "1048588"})
+    until(lambda: all(map(deployment.end_offset, side_topics)))
+
+
+def test_a_header_name_that_is_not_utf8_stops_the_worker_uncommitted(deployment):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    deployment.partitions = 1
+    worker = deployment.start()
+    deployment.send(map(numbered, range(3)))
+    until(lambda: deployment.committed() == 3)
+    with deployment.producer() as producer:
+        headers = [(Latin1("café"), b"")]
+        producer.send(deployment.topics.input, numbered(3), headers=headers, partition=0).get()
+    assert worker.process.wait(60) == 1
+    assert "a header whose name is not UTF-8" in worker.output.splitlines()[-1]
+    assert deployment.committed() == 3
+
+
 def test_a_missing_input_topic_is_named(deployment):
     done = nulog("run", env=deployment.env | {"NULOG_TOPICS__INPUT": "absent"})
     assert "the input topic absent does not exist" in only_error(done)

@@ -59,14 +59,14 @@ class _CheckedTable(faust.Table):  # type: ignore[misc]
 class MonitorApp:
     """Every topic has one partition, so of several monitors one works and the others stand by."""
 
-    def __init__(self, settings: Settings, watch: Watch, feeds: Feeds) -> None:
+    def __init__(self, settings: Settings, watch: Watch, feeds: Feeds, counts_id: str) -> None:
         self.role = "recovering"
         self._settings, self._watch, self._feeds = settings, watch, feeds
         self._writer = Writer(settings.kafka)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._warned = False
         self._group = f"{settings.kafka.group_id}-monitor"
-        self._counts = TP(settings.topics.counts, 0)
+        self._counts, self._counts_id = TP(settings.topics.counts, 0), counts_id
 
     async def run(self) -> None:
         """Until it is cancelled. Raises `UserError` when Kafka refuses what it needs."""
@@ -126,6 +126,8 @@ class MonitorApp:
 
     async def _recovered(self, *_: object, **__: object) -> None:
         self._checkpoints.restore()
+        if (state := self._watch.state).counts_id != self._counts_id:
+            state.counts_id, state.read_to = self._counts_id, None
         self.role = "watching" if self._is_assigned() else "standby"
         logs.info(self.role, topic=self._settings.topics.counts)
 
@@ -140,15 +142,11 @@ class MonitorApp:
     async def _consume(self, stream: Any) -> None:
         """The order that makes a crash harmless: alerts, then the checkpoint, then the offsets."""
         seconds = min(_CHECKPOINT_SECONDS, 2 * self._settings.monitor.window_seconds)
-        saved_at, next_repeat = time.monotonic(), -1
+        saved_at = time.monotonic()
         async for event in stream.events():
-            offset, read_to = event.message.offset, self._watch.state.read_to or 0
-            # After a rebalance Faust goes back. A topic that now ends sooner was created anew.
-            if offset < read_to and (offset == next_repeat or read_to <= await self._end()):
-                next_repeat = offset + 1
-                continue
-            await self._catch_up(offset)
-            if self._watch.state.read_to == offset or offset < read_to:
+            await self._catch_up(offset := event.message.offset)
+            # After a rebalance Faust goes back over messages that the state already holds.
+            if self._watch.state.read_to == offset:
                 await self._take([event.message.value], offset + 1)
             if time.monotonic() - saved_at > seconds and self._is_assigned():
                 read_to = self._watch.state.read_to or 0
@@ -170,9 +168,6 @@ class MonitorApp:
             # Another rebalance may have restored a checkpoint meanwhile.
             if state is self._watch.state:
                 await self._take(values, reached)
-
-    async def _end(self) -> int:
-        return int((await self._app.consumer.highwaters(self._counts))[self._counts])
 
     def _is_assigned(self) -> bool:
         return self._counts in self._app.consumer.assignment()

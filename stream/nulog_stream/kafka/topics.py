@@ -136,6 +136,13 @@ def create_topic(admin: Any, name: str, partitions: int = -1, configs: Any = Non
         admin.wait_for_topics([name])
 
 
+def topic_ids(settings: KafkaSettings, names: list[str]) -> dict[str, str]:
+    """Each topic's id, which a later topic of that name does not share. Empty for a missing one."""
+    with clients.admin(settings) as admin:
+        described = admin.describe_topics(names)
+    return {one["name"]: str(one.get("topic_id")) if one["partitions"] else "" for one in described}
+
+
 def message_limit(settings: KafkaSettings, topic: str) -> int:
     """The largest batch of records, in bytes, that the topic takes."""
     with clients.admin(settings) as admin:

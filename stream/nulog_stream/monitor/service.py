@@ -3,10 +3,11 @@
 import asyncio
 
 from nulog_stream import logs
+from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
 from nulog_stream.kafka.monitor_app import MonitorApp
 from nulog_stream.kafka.monitor_feeds import Feeds, open_feeds
-from nulog_stream.kafka.topics import ensure_topics, excerpt_ms
+from nulog_stream.kafka.topics import ensure_topics, excerpt_ms, topic_ids
 from nulog_stream.monitor.views import Views
 from nulog_stream.monitor.watch import Watch
 from nulog_stream.monitor.web import serve_page
@@ -25,11 +26,27 @@ def run(settings: Settings) -> None:
 
 
 async def _until_signalled(settings: Settings, watch: Watch, feeds: Feeds) -> None:
-    stop = stop_signal()
-    app = MonitorApp(settings, watch, feeds)
+    stop, topics = stop_signal(), settings.topics
+    ids = topic_ids(settings.kafka, [topics.counts, topics.monitor_state, topics.monitor_windows])
+    app = MonitorApp(settings, watch, feeds, ids[topics.counts])
     views = Views(watch, feeds.alerts, feeds.models, lambda: app.role)
     async with serve_page(views, settings.monitor):
-        await first_to_end(stop.wait(), app.run(), feeds.follow(), _keep_forgetting(watch, feeds))
+        beside = feeds.follow(), _keep_forgetting(watch, feeds), _stop_if_deleted(settings, ids)
+        await first_to_end(stop.wait(), app.run(), *beside)
+
+
+async def _stop_if_deleted(settings: Settings, ids: dict[str, str]) -> None:
+    """Faust would stand by for minutes, and then drop all that comes before its old offset."""
+    while True:
+        await asyncio.sleep(settings.kafka.takeover_seconds)
+        try:
+            found = await asyncio.to_thread(topic_ids, settings.kafka, list(ids))
+        except UserError:
+            # The broker is away, which the clients wait out.
+            continue
+        for name in ids:
+            if found[name] != ids[name]:
+                raise UserError(f"the topic {name} was deleted: start the monitor again")
 
 
 async def _keep_forgetting(watch: Watch, feeds: Feeds) -> None:

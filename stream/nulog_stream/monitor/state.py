@@ -65,3 +65,5 @@ class State:
     heard: int = 0
     # The next offset of the counts topic, once a message has been read.
     read_to: int | None = None
+    # The topic that this is an offset of, since one that is created anew starts again at 0.
+    counts_id: str = ""

@@ -176,6 +176,25 @@ def test_counts_that_faust_does_not_deliver_are_read_and_committed_all_the_same(
     assert (monitor.status("lines"), monitor.status("uncounted")) == (800, 0)
 
 
+def test_a_deleted_counts_topic_stops_the_monitor_and_the_next_one_counts_on(deployment):
+    deployment.env["NULOG_MONITOR__WINDOW_SECONDS"] = "1"
+    worker, monitor = deployment.start(), deployment.monitor()
+    numbers, counts = map(numbered, count()), deployment.topics.counts
+    deployment.send(islice(numbers, 500))
+    until(lambda: deployment.committed("-monitor") > 20 and monitor.status("lines") == 500)
+    worker.stop()
+    deployment.admin.delete_topics([counts])
+    until(lambda: counts not in deployment.admin.list_topics())
+
+    deployment.send(islice(numbers, 300))
+    deployment.start()
+    assert monitor.process.wait(60) == 1
+    assert f"the topic {counts} was deleted" in monitor.output.splitlines()[-1]
+    monitor = deployment.monitor()
+    until(lambda: monitor.status("lines") >= 800)
+    assert (monitor.status("lines"), monitor.status("uncounted")) == (800, 0)
+
+
 def test_foreign_keys_on_the_changelogs_do_not_hold_up_recovery(deployment):
     ensure_topics(deployment.settings)
     with deployment.producer() as producer:
