@@ -140,8 +140,7 @@ class Joiner:
 
 def stands_alone(line: Line) -> bool:
     """Whether it can neither join another such line, nor be joined by one."""
-    message = line.message
-    is_part = traces.is_trace_line(message) or traces.is_exception_line(message)
+    is_part = _is_of_trace(line.message)
     return not (is_part or _is_indented(line, leniently=True) or _announces_more(line))
 
 
@@ -167,7 +166,7 @@ def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tu
         message, *own = (part.rstrip("\r") for part in message.lstrip("\r\n").split("\n"))
         source, rest = source[: source.rfind(line.message)] + message, own + rest
     if rest and holds_sql("\n".join([message, *rest[:8]]), within=len(message) + 8):
-        statement = next((at for at, part in enumerate(rest) if _ends_statement(part)), len(rest))
+        statement = next((at for at, part in enumerate(rest) if _is_of_trace(part)), len(rest))
         more = "".join(f"\n{part}" for part in rest[:statement]).rstrip()
         message, source, rest = message + more, source + more, rest[statement:]
     line.message = message
@@ -185,7 +184,7 @@ def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tu
     return event, source
 
 
-def _ends_statement(line: str) -> bool:
+def _is_of_trace(line: str) -> bool:
     return traces.is_trace_line(line) or traces.is_exception_line(line)
 
 
