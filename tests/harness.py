@@ -28,7 +28,10 @@ from kafka.errors import (
     NotCoordinatorError,
 )
 
-from nulog_stream.settings import Settings
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.inputs.values import PartitionReader
+from nulog_stream.settings import InputSettings, Settings
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -64,14 +67,23 @@ def check_record(record):
     assert len(record["param_names"]) == len(record["params"])
 
 
-def as_messages(values):
-    """Values as the consumer hands them over, received at 2026-03-01T10:15:02.480Z."""
+def as_messages(values, apart_ms=0):
+    """Values as the consumer hands them over, received from 2026-03-01T10:15:02.480Z on."""
     texts = [json.dumps(value) if isinstance(value, dict) else value for value in values]
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
     return [
-        SimpleNamespace(topic="t", partition=0, offset=at, timestamp=1772360102480, value=value)
+        SimpleNamespace(offset=at, timestamp=1772360102480 + at * apart_ms, key=None, value=value, headers=())
         for at, value in enumerate(encoded)
     ]
+
+
+def events_of(messages, layouts=None, **settings):
+    """All that one partition's messages give."""
+    unwrapper = Unwrapper(InputSettings(**settings), layouts)
+    reader, events = PartitionReader(unwrapper, "t/0"), Events()
+    reader.read(messages, unwrapper, events)
+    reader.release(events, is_live=False, everything=True)
+    return events
 
 
 def nulog(*arguments, env=None, stdin=b""):

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
 from typing import Any
@@ -20,9 +21,13 @@ from nulog_model.network import Architecture, Network
 from nulog_model.pattern import Slot
 from nulog_model.tokenizer import TOKENIZER_VERSION
 
-FORMAT = 1
+# 2 adds the header layouts of single services.
+FORMAT = 2
 BASE_MODEL = "base.safetensors"
 _HEAD = "anomaly_head."
+
+# Each service's header layouts. Under the empty name are those of all other services.
+Layouts = Mapping[str, tuple[tuple[str, ...], ...]]
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,10 @@ class Bundle:
     catalog: Catalog
     pins: tuple[str, ...] = ()
     # Header layouts. They are learned and applied before the model, which only keeps them.
-    layouts: tuple[tuple[str, ...], ...] = ()
+    layouts: Layouts = field(default_factory=dict)
     anomaly_head: AnomalyHead | None = None
+    # The version of the tokeniser that the catalog was learned with.
+    tokenizer: int = TOKENIZER_VERSION
 
     @cached_property
     def version(self) -> str:
@@ -78,19 +85,25 @@ class Bundle:
         entries = map(_read_entry, manifest["templates"])
         key = bytes.fromhex(manifest["key"])
         catalog = Catalog(entries, key, manifest["generation"], manifest["usual_surprise"])
-        pins, layouts = tuple(manifest["pins"]), tuple(map(tuple, manifest["layouts"]))
-        return cls(Judge(network.to(device), featurizer), catalog, pins, layouts, head)
+        stored = {"": manifest["layouts"], **manifest.get("service_layouts", {})}
+        layouts = {service: tuple(map(tuple, own)) for service, own in stored.items()}
+        judge = Judge(network.to(device), featurizer)
+        return cls(judge, catalog, tuple(manifest["pins"]), layouts, head, manifest["tokenizer"])
 
     @classmethod
     def base(cls, device: torch.device) -> "Bundle":
         """The pre-trained model that ships in the package."""
-        return cls.from_bytes((files("nulog_model") / BASE_MODEL).read_bytes(), device)
+        stored = cls.from_bytes((files("nulog_model") / BASE_MODEL).read_bytes(), device)
+        # It has no catalog, and its network is never asked about what a grammar covers.
+        return replace(stored, tokenizer=TOKENIZER_VERSION)
 
     def _tensors(self) -> dict[str, Tensor]:
         network = self.judge.network
+        by_service = {service: own for service, own in sorted(self.layouts.items()) if service}
         manifest = {
-            "format": FORMAT,
-            "tokenizer": TOKENIZER_VERSION,
+            # The oldest format that holds it all, so that a stored bundle keeps its version.
+            "format": FORMAT if by_service else 1,
+            "tokenizer": self.tokenizer,
             "architecture": asdict(network.architecture),
             "lexicon": self.judge.featurizer.lexicon,
             "key": self.catalog.key.hex(),
@@ -98,7 +111,8 @@ class Bundle:
             "usual_surprise": self.catalog.usual_surprise,
             "templates": [_write_entry(entry) for entry in self.catalog.entries],
             "pins": self.pins,
-            "layouts": self.layouts,
+            "layouts": self.layouts.get("", ()),
+            **({"service_layouts": by_service} if by_service else {}),
         }
         head = self.anomaly_head.state_dict(prefix=_HEAD) if self.anomaly_head else {}
         weights = {name: one.half().cpu() for name, one in (network.state_dict() | head).items()}

@@ -8,17 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nulog_model.access_logs import COMMON, QUOTED, request_line
 from nulog_model.shape import NUMBER
 
-_QUOTED = r'(?:[^"\\]|\\.)*+'
-ACCESS_LOG = re.compile(
-    r"(?P<client>\S++) (?P<ident>\S++) (?P<user>[^\[]{1,64}?) \[(?P<time>[^\s/]++/\S++ [-+]\S+?)\] "
-    rf'"(?P<request>{_QUOTED})" (?P<status>[\d{NUMBER}]{{1,3}}) (?P<bytes>[-\d{NUMBER}]++)(?!\w)'
-    rf'(?: "(?P<referer>{_QUOTED})" "(?P<user_agent>{_QUOTED})"?)?(?: (?P<more>.+))?'
-)
 _KEY = r"[A-Za-z_@][\w.@/-]*+"
-LOGFMT_PAIR = re.compile(rf'(?P<key>{_KEY})=(?:"(?P<quoted>{_QUOTED})"|(?P<bare>[^\s"]*+))')
-LOGFMT_LINE = re.compile(rf'(?:{_KEY}=(?:"{_QUOTED}"|[^\s"]*+)(?<![,;])(?: ++|$)){{2,}}+')
+LOGFMT_PAIR = re.compile(rf'(?P<key>{_KEY})=(?:"(?P<quoted>{QUOTED})"|(?P<bare>[^\s"]*+))')
+LOGFMT_LINE = re.compile(rf'(?:{_KEY}=(?:"{QUOTED}"|[^\s"]*+)(?<![,;])(?: ++|$)){{2,}}+')
 
 _SQL_WITHIN = 512
 _SQL_START = re.compile(
@@ -41,8 +36,8 @@ _SQL_VALUE = re.compile(
        | \w++""",
     re.VERBOSE,
 )
-_JSON_TOKEN = re.compile(rf'"{_QUOTED}"|[^\s"{{}}\[\],:]++|\S')
-_JSON_START = re.compile(rf'\{{\s*+"{_QUOTED}"\s*+:')
+_JSON_TOKEN = re.compile(rf'"{QUOTED}"|[^\s"{{}}\[\],:]++|\S')
+_JSON_START = re.compile(rf'\{{\s*+"{QUOTED}"\s*+:')
 
 
 class Ruled(NamedTuple):
@@ -53,8 +48,8 @@ class Ruled(NamedTuple):
     values: Iterator[tuple[int, int]]
 
 
-def by_grammar(shape: str) -> Ruled | None:
-    if found := ACCESS_LOG.fullmatch(shape):
+def by_grammar(shape: str, tokenizer_version: int) -> Ruled | None:
+    if found := (COMMON.fullmatch if tokenizer_version == 1 else request_line)(shape):
         spans = (found.span(name) for name, text in found.groupdict().items() if text is not None)
         return Ruled(0, len(shape), spans)
     if shape.endswith("}") and _JSON_START.match(shape):

@@ -16,14 +16,14 @@ from nulog_model.novelty import calibrate
 from nulog_model.pattern import Pattern, Slot, outline, slots_of, with_words
 from nulog_model.sample import Sample
 from nulog_model.shape import Folded, shape_text
-from nulog_model.tokenizer import Token, tokenize, words_of
+from nulog_model.tokenizer import TOKENIZER_VERSION, Token, tokenize, words_of
 from nulog_model.value_types import UNTYPED, common_type
 
 MAX_TEMPLATES = 50_000
 _TYPED_LINES = 64
 
 
-def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
+def learn(current: Bundle, sample: Sample[str], progress: Progress) -> Bundle:
     """Weights always start from the base, so they cannot drift. The catalog carries over."""
     lines = sample.by_shape()
     if not lines:
@@ -43,7 +43,8 @@ def learn(current: Bundle, sample: Sample, progress: Progress) -> Bundle:
         for decision, kept in zip(decisions, lines.values(), strict=True)
         for _ in kept
     )
-    return replace(current, judge=judge, catalog=calibrate(catalog, sightings, judge))
+    catalog = calibrate(catalog, sightings, judge)
+    return replace(current, judge=judge, catalog=catalog, tokenizer=TOKENIZER_VERSION)
 
 
 def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: bytes) -> Catalog:

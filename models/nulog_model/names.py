@@ -7,13 +7,10 @@ from the template's text alone, never from the values that happened to be seen.
 import re
 from collections import Counter
 
-from nulog_model.grammars import ACCESS_LOG
+from nulog_model import access_logs
 from nulog_model.tokenizer import WILDCARD
 
 _CONTEXT = 64
-_ACCESS_TEMPLATE = re.compile(
-    re.escape('<*> <*> <*> [<*>] "<*>" <*> <*>') + r'( "<\*>" "<\*>"( <\*>)?)?'
-)
 _KEY = re.compile(r"""([^\W\d][\w.-]*)["']?\s?(?:=>?|:|->)\s?["'(\[{<]?$""")
 _WORDS_BEFORE = re.compile(r"""(?:([^\W\d][\w.-]*) )?([^\W\d][\w.-]*) ?["'(\[{<#]{0,2}$""")
 _WORD_AFTER = re.compile(r"""["')\]}>]? ?([^\W\d]\w*|%)(?![\w=]| =)""")
@@ -43,8 +40,8 @@ _FILLER_WORD = re.compile(
 
 def parameter_names(template: str) -> tuple[str, ...]:
     """One name for each `<*>`, unique within the template."""
-    if _ACCESS_TEMPLATE.fullmatch(template):
-        return tuple(ACCESS_LOG.groupindex)[: template.count(WILDCARD)]
+    if given := access_logs.names_of(template):
+        return given
     pieces = template.split(WILDCARD)
     names: dict[str, None] = {}
     uses: Counter[str] = Counter()

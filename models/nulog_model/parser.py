@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nulog_model.anomaly import train_head
 from nulog_model.batch import NO_SPANS, ParsedBatch, Verdict
-from nulog_model.bundle import Bundle
+from nulog_model.bundle import Bundle, Layouts
 from nulog_model.catalog import Catalog
 from nulog_model.decision import Decision, decide, parameter_bytes
 from nulog_model.device import resolve_device
@@ -60,12 +60,12 @@ class Parser:
     def catalog(self) -> Catalog:
         return self.bundle.catalog
 
-    def fit(self, lines: Iterable[str] | Sample, progress: Progress = lambda *_: None) -> Self:
+    def fit(self, lines: Iterable[str] | Sample[str], progress: Progress = lambda *_: None) -> Self:
         """Learn from a bounded sample of `lines`. Known templates keep their ids."""
         if isinstance(lines, Sample):
             sample = lines
         else:
-            sample = Sample()
+            sample = Sample[str]()
             sample.extend(_not_one_string(lines))
         self._adopt(learn(self.bundle, sample, progress))
         return self
@@ -83,7 +83,7 @@ class Parser:
             self._adopt(replace(self.bundle, pins=pins))
         return self
 
-    def keep_layouts(self, layouts: tuple[tuple[str, ...], ...]) -> Self:
+    def keep_layouts(self, layouts: Layouts) -> Self:
         """Make header layouts part of this version."""
         self._adopt(replace(self.bundle, layouts=layouts))
         return self
@@ -155,7 +155,7 @@ class Parser:
         self._novelties: Memo[float] = Memo(self._memo_bytes // 16)
 
     def _decide(self, shapes: list[bytes]) -> list[Verdict]:
-        tokens = [tokenize(shape_text(shape)) for shape in shapes]
+        tokens = [tokenize(shape_text(shape), self.bundle.tokenizer) for shape in shapes]
         words = list(map(words_of, tokens))
         judge, head = self.bundle.judge, self.bundle.anomaly_head
         decisions = decide(words, self.catalog, judge)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Generic, TypeVar
 from zlib import crc32
 
 from nulog_model.shape import Folded
@@ -12,24 +13,25 @@ LONGEST_LINE = 16_384
 _BATCH_LINES = 4096
 # A word in this many shapes is taken for part of a flood's template.
 _COMMON_WORD = 16
+_Line = TypeVar("_Line", bound=str)
 
 
-class Sample:
+class Sample(Generic[_Line]):
     """Holds up to `max_shapes` shapes and `max_bytes` of text, and twice that between trims."""
 
     def __init__(self, max_shapes: int = 20_000, max_bytes: int = 16 << 20) -> None:
         self._max_shapes = max_shapes
         self._max_bytes = max_bytes
-        self._lines: dict[bytes, list[str]] = {}
+        self._lines: dict[bytes, list[_Line]] = {}
         self._full: set[bytes] = set()
         self._bytes = 0
 
-    def extend(self, lines: Iterable[str]) -> None:
+    def extend(self, lines: Iterable[_Line]) -> None:
         remaining = iter(lines)
         while batch := list(islice(remaining, _BATCH_LINES)):
             self.add(batch, Folded(batch).shapes)
 
-    def add(self, lines: Sequence[str], shapes: Sequence[bytes]) -> None:
+    def add(self, lines: Sequence[_Line], shapes: Sequence[bytes]) -> None:
         full = self._full
         for line, shape in zip(lines, shapes, strict=True):
             if shape in full or len(line) > LONGEST_LINE or not line.strip():
@@ -42,17 +44,20 @@ class Sample:
         if len(self._lines) > 2 * self._max_shapes or self._bytes > 2 * self._max_bytes:
             self._trim()
 
-    def by_shape(self) -> dict[bytes, list[str]]:
+    def has_enough(self, shape: bytes) -> bool:
+        return shape in self._full
+
+    def by_shape(self) -> dict[bytes, list[_Line]]:
         """The sample, within its bounds and in an order that does not depend on arrival."""
         if len(self._lines) > self._max_shapes or self._bytes > self._max_bytes:
             self._trim()
         return dict(sorted(self._lines.items()))
 
-    def lines(self) -> list[str]:
+    def lines(self) -> list[_Line]:
         return [line for lines in self.by_shape().values() for line in lines]
 
     def _trim(self) -> None:
-        kept: dict[bytes, list[str]] = {}
+        kept: dict[bytes, list[_Line]] = {}
         self._bytes = 0
         for shape in islice(self._fairest_first(), self._max_shapes):
             size = sum(map(len, self._lines[shape]))

@@ -9,7 +9,8 @@ from nulog_model.grammars import Ruled, by_grammar
 from nulog_model.shape import NUMBER, shape_bytes, shape_text
 
 # Stored in every bundle. A change to folding, splitting or features needs a new number.
-TOKENIZER_VERSION = 1
+# 2 knows the request lines of proxies, where 1 knows only the common and combined formats.
+TOKENIZER_VERSION = 2
 WILDCARD = "<*>"
 MAX_TOKENS = 512
 # Ends a word that a grammar made constant. Like `NUMBER`, it can occur in no log text.
@@ -50,7 +51,7 @@ class Token(NamedTuple):
     word: str
 
 
-def tokenize(shape: str, *, grammars: bool = True) -> list[Token]:
+def tokenize(shape: str, version: int = TOKENIZER_VERSION, *, grammars: bool = True) -> list[Token]:
     """Tokens that join to `shape.rstrip()`.
 
     Past `MAX_TOKENS` the tail is the last token. It reads as a number, so it is one parameter.
@@ -58,7 +59,7 @@ def tokenize(shape: str, *, grammars: bool = True) -> list[Token]:
     shape = shape.rstrip()
     tokens: list[Token] = []
     done = 0
-    for start, end, word in _stretches(shape, by_grammar(shape) if grammars else None):
+    for start, end, word in _stretches(shape, by_grammar(shape, version) if grammars else None):
         if len(tokens) == MAX_TOKENS:
             tokens.append(Token(shape[done:start], shape[start:], NUMBER))
             break

@@ -4,11 +4,12 @@ import re
 from datetime import UTC, date
 
 from nulog_stream.errors import UserError
-from nulog_stream.inputs.joining import finish
-from nulog_stream.inputs.layer import RefusedError
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.tables import read_columns
 from nulog_stream.inputs.times import Calendar
-from nulog_stream.inputs.unwrapping import Unwrapper, as_json
+from nulog_stream.inputs.unwrapping import Unwrapper
 
 # A spreadsheet may format 1 as 1.00 or 1,00.
 _ALERT = re.compile(r"1(?:[.,]0*)?|true|yes|y", re.IGNORECASE)
@@ -45,10 +46,9 @@ def message_in(line: str, unwrapper: Unwrapper) -> str:
     """The message that the line's record would have."""
     if unwrapper.is_bare:
         return line
-    try:
-        opening, *rest = [line] if as_json(line) else line.split("\n")
-        first, *_ = unwrapper.unwrap(opening)
-    except RefusedError as error:
-        raise UserError(f"a labelled line is refused: {error}") from None
-    event, _ = finish("", first, rest, Calendar(UTC, date.today()))
-    return str(event["message"])
+    reader = EventReader(unwrapper, "", Calendar(UTC, date.today()))
+    reader.read_value(Line(0, received=0), line)
+    reader.close(events := Events())
+    for _, refused in events.refused:
+        raise UserError(f"a labelled line is refused: {refused.refusal}")
+    return events.messages[0] or events.lines[0].text

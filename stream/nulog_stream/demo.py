@@ -13,8 +13,9 @@ from nulog_stream.demo_logs import demo_lines
 from nulog_stream.demo_stream import DemoStream
 from nulog_stream.errors import UserError
 from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.lines import Line
 from nulog_stream.kafka.feed import follow
-from nulog_stream.records import Event, new_event
+from nulog_stream.records import Event
 from nulog_stream.settings import ModelSettings
 
 _BATCH_LINES = 100
@@ -90,8 +91,7 @@ def _in_process() -> Iterator[list[Event]]:
     seen: list[str] = []
     while True:
         events = Events()
-        for at, line in islice(lines, _BATCH_LINES):
-            events.add(new_event(f"demo:{at}", line), line, "")
+        events.add("demo:", [Line(at, text=text) for at, text in islice(lines, _BATCH_LINES)], "")
         yield list(map(orjson.loads, pipeline.enrich(parser, events)[0]))
         seen += events.messages
         if len(seen) == _LINES_PER_MODEL:

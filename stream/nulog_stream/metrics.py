@@ -27,5 +27,6 @@ def count_batch(messages: int, records: int, dead_letters: int, seconds: float) 
     MESSAGES_IN.inc(messages)
     RECORDS_OUT.inc(records)
     DEAD_LETTERS.inc(dead_letters)
-    BATCH_MESSAGES.observe(messages)
-    BATCH_SECONDS.observe(seconds)
+    if messages:
+        BATCH_MESSAGES.observe(messages)
+        BATCH_SECONDS.observe(seconds)

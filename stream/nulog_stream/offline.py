@@ -17,10 +17,12 @@ from nulog_model.shape import Folded
 from nulog_stream import pipeline, terminal
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import exact_json
-from nulog_stream.inputs.events import EventReader, Events, Refuse
+from nulog_stream.inputs.documents import Documents
+from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.files import STDIN, Chunk, display_name, read_chunks
 from nulog_stream.inputs.levels import LEVELS
-from nulog_stream.inputs.pieces import Pieces
+from nulog_stream.inputs.reader import EventReader
+from nulog_stream.inputs.samples import SampledLine, sample_keys
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.records import Event
@@ -28,6 +30,9 @@ from nulog_stream.settings import InputSettings
 
 if TYPE_CHECKING:
     from nulog_model.parser import Parser
+
+# Given a line's place and the reason.
+Refuse = Callable[[str, str], None]
 
 
 class LogFiles:
@@ -62,7 +67,7 @@ class LogFiles:
         if self.refused and failure is None:
             raise UserError(f"{self.refused} line(s) were refused; all others were handled")
 
-    def refuse(self, place: str, reason: str, _line: str = "") -> None:
+    def refuse(self, place: str, reason: str) -> None:
         self.refused += 1
         terminal.say(f"{place}: {reason}")
 
@@ -76,9 +81,7 @@ class LogFiles:
             latest = written + CLOCK_SKEW
         return Calendar(ZoneInfo(settings.timezone), latest, self._day, settings.date_order)
 
-    def chunks(
-        self, title: str, refuse: Callable[[str, str], None], *, shown: bool = True
-    ) -> Iterator[Chunk]:
+    def chunks(self, title: str, refuse: Refuse, *, shown: bool = True) -> Iterator[Chunk]:
         paths = [Path(path) for path in self._readable.values()]
         sized = all(path.is_file() and path.suffix not in (".gz", ".bz2") for path in paths)
         total = sum(path.stat().st_size for path in paths) if sized else None
@@ -98,29 +101,36 @@ def read_events(
     files: LogFiles, chunks: Iterable[Chunk], unwrapper: Unwrapper, refuse: Refuse
 ) -> Iterator[Events]:
     for name, of_one_file in groupby(chunks, attrgetter("name")):
-        reader = EventReader(
-            unwrapper, f"{name}:", files.calendar(name, unwrapper.settings), refuse
-        )
+        reader = EventReader(unwrapper, f"{name}:", files.calendar(name, unwrapper.settings))
+        documents = Documents()
         for chunk in of_one_file:
-            events = Events()
-            reader.read(chunk.first, chunk.lines, events)
-            if name == STDIN:
-                # A live stream cannot wait for its next line to show that an event is over.
-                reader.release(chunk.first, events)
-            yield events
+            lines = enumerate if unwrapper.is_bare else documents.whole
+            reader.read_file_lines(lines(chunk.lines, chunk.first))
+            # A live stream cannot wait for its next line to show that an event is over.
+            reader.release(events := Events(), is_live=name == STDIN and not chunk.lines)
+            yield _reported(events, refuse)
+        reader.read_file_lines(documents.flush())
         reader.close(events := Events())
-        yield events
+        yield _reported(events, refuse)
+
+
+def _reported(events: Events, refuse: Refuse) -> Events:
+    for place, line in events.refused:
+        refuse(place, str(line.refusal))
+    return events
 
 
 def learn(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, report: bool = False
 ) -> None:
     """`report` is off for a first pass, so that a refused line is named once."""
-    sample = Sample()
+    sample = Sample[SampledLine]()
     refuse = files.refuse if report else lambda *_: None
     unwrapper = Unwrapper(settings, parser.bundle.layouts)
-    for batch in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
-        sample.add(batch.sources, Folded(batch.messages).shapes)
+    for events in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
+        keys = sample_keys([line.service for line in events.lines], Folded(events.messages).shapes)
+        wanted = [at for at, key in enumerate(keys) if not sample.has_enough(key)]
+        sample.add(list(map(events.sampled, wanted)), [keys[at] for at in wanted])
     with terminal.progress("Learning") as update:
         pipeline.learn(parser, settings, sample.lines(), update)
 
@@ -146,12 +156,11 @@ def records(
 def values_to_send(files: LogFiles) -> Iterator[tuple[str, list[bytes]]]:
     """Each file's lines, with a pretty-printed JSON document as one."""
     for name, chunks in groupby(files.chunks("Sending", files.refuse), attrgetter("name")):
-        pieces = Pieces()
+        documents = Documents()
         for chunk in chunks:
-            numbered = enumerate(chunk.lines, chunk.first)
-            whole = (text for number, line in numbered for _, text in pieces.add(number, line))
-            yield name, [text.encode() for text in whole if text.strip()]
-        yield name, [text.encode() for _, text in pieces.flush() if text.strip()]
+            whole = documents.whole(chunk.lines, chunk.first)
+            yield name, [text.encode() for _, text in whole if text.strip()]
+        yield name, [text.encode() for _, text in documents.flush() if text.strip()]
 
 
 def summarise(batches: Iterator[list[Event]], least_level: str | None) -> tuple[list[Event], int]:

@@ -8,6 +8,7 @@ import orjson
 
 from nulog_model.shape import BETWEEN_VALUES
 from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.samples import SampledLine
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.records import escaped
 from nulog_stream.settings import InputSettings, ModelSettings
@@ -35,7 +36,7 @@ def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) ->
 def learn(
     parser: "Parser",
     settings: InputSettings,
-    sources: Sequence[str],
+    sources: Sequence[SampledLine],
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Unwrapper:
     """Make the next version from a sample: header layouts first, then the messages under them."""
@@ -56,7 +57,9 @@ def enrich(parser: "Parser", events: Events) -> tuple[list[bytes], "ParsedBatch"
     forms = list(map(attrgetter("rendered"), parsed.verdicts))
     if not all(forms):
         forms = [one.rendered or _render(one, parser.version) for one in parsed.verdicts]
-    return list(map(mod, forms, zip(events.openings, _params_as_json(parsed), strict=True))), parsed
+    return list(
+        map(mod, forms, zip(events.openings(), _params_as_json(parsed), strict=True))
+    ), parsed
 
 
 def _render(verdict: "Verdict", version: str) -> bytes:

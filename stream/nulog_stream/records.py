@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-# A record, or as much of it as the input fills.
+# A record, as Python objects.
 Event = dict[str, Any]
 
 TOPIC_FORMAT = 1
@@ -37,17 +37,6 @@ def dead_letter(event_id: str, reason: str, value: bytes | None) -> bytes:
             else base64.b64encode(value[:_DEAD_VALUE_BYTES]).decode(),
         }
     )
-
-
-def new_event(event_id: str, message: str) -> Event:
-    return {
-        "id": event_id,
-        "timestamp": None,
-        "level": None,
-        "service": None,
-        "fields": {},
-        "message": message,
-    }
 
 
 def escaped(lines: bytes) -> bytes:

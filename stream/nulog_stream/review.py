@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from nulog_model.sample import Sample
 from nulog_model.tokenizer import WILDCARD
+from nulog_stream.inputs.samples import SampledLine
 
 if TYPE_CHECKING:
     from nulog_model import Parser
@@ -18,7 +19,7 @@ _LEAST_TEXT_KEPT = 1 / 3
 _MOST_GROWTH, _ALLOWED_EXTRA = 1.25, 3
 
 
-def hold_back(sample: Sample) -> tuple[list[str], list[str]]:
+def hold_back(sample: Sample[SampledLine]) -> tuple[list[SampledLine], list[SampledLine]]:
     """Lines to learn from, and one line of each shape that has several. No shape goes unlearned."""
     by_shape = sample.by_shape().values()
     learned = [line for lines in by_shape for line in lines[:-1] or lines]

@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from nulog_model.sample import LINES_PER_SHAPE, Sample
+from nulog_model.sample import LINES_PER_SHAPE, LONGEST_LINE, Sample
+from nulog_stream.inputs.samples import SampledLine, sample_key
 
 _FLUSH_SHAPES = 2000
 _FLUSH_BYTES = 512 << 10
@@ -12,7 +13,7 @@ _REMEMBERED_SHAPES = 100_000
 
 
 class Sampler:
-    """A few lines of each shape in each window, at a bounded rate.
+    """A few lines of each shape and service in each window, at a bounded rate.
 
     Known shapes are sampled again in every window: that is how the catalog sees them still in use.
     """
@@ -21,31 +22,44 @@ class Sampler:
         self._window_seconds = window_seconds
         self._clock = clock
         self._window_start = clock()
-        self._buffer = Sample(_FLUSH_SHAPES, _FLUSH_BYTES)
+        self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
         self._new_lines = 0
-        # Lines sent in this window, by the hash of their shape.
+        # Lines sent in this window, and the services and shapes that have had enough, by hash.
         self._sent: Counter[int] = Counter()
         self._complete: set[int] = set()
+        self._hashes: dict[bytes, int] = {}
 
-    def offer(self, lines: Sequence[str], shapes: Sequence[bytes], new_lines: int) -> None:
+    def offer(
+        self,
+        line_at: Callable[[int], SampledLine],
+        services: Sequence[str | None],
+        shapes: Sequence[bytes],
+        new_lines: int,
+    ) -> None:
         self._new_lines += new_lines
-        complete = self._complete
-        wanted = [at for at, shape in enumerate(shapes) if hash(shape) not in complete]
-        self._buffer.add([lines[at] for at in wanted], [shapes[at] for at in wanted])
+        complete, buffer = self._complete, self._buffer
+        for at, hashed in enumerate(map(hash, zip(services, shapes, strict=True))):
+            if hashed in complete or buffer.has_enough(key := sample_key(services[at], shapes[at])):
+                continue
+            buffer.add([line := line_at(at)], [key])
+            if len(line) <= LONGEST_LINE:
+                self._hashes[key] = hashed
 
-    def take(self) -> tuple[list[str], int]:
+    def take(self) -> tuple[list[SampledLine], int]:
         """The lines to send, and how many lines were new to the model since the last call."""
         chosen = []
-        for shape, lines in self._buffer.by_shape().items():
-            chosen += lines[: LINES_PER_SHAPE - self._sent[hash(shape)]]
-            self._sent[hash(shape)] += len(lines)
-            if self._sent[hash(shape)] >= LINES_PER_SHAPE:
-                self._complete.add(hash(shape))
+        for key, lines in self._buffer.by_shape().items():
+            hashed = self._hashes[key]
+            chosen += lines[: max(LINES_PER_SHAPE - self._sent[hashed], 0)]
+            self._sent[hashed] += len(lines)
+            if self._sent[hashed] >= LINES_PER_SHAPE:
+                self._complete.add(hashed)
+        self._hashes.clear()
         now = self._clock()
         if now - self._window_start >= self._window_seconds or len(self._sent) > _REMEMBERED_SHAPES:
             self._window_start = now
             self._sent.clear()
             self._complete.clear()
-        self._buffer = Sample(_FLUSH_SHAPES, _FLUSH_BYTES)
+        self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
         new_lines, self._new_lines = self._new_lines, 0
         return chosen, new_lines

@@ -44,7 +44,7 @@ class Serving:
 
     def _adopt(self, parser: Parser, chain: Chain) -> None:
         version, templates = parser.version, len(parser.catalog.active)
-        # The same unwrapper keeps its moulds.
+        # The same unwrapper keeps what it has remembered.
         if parser.bundle.layouts != self._unwrapper.layouts:
             self._unwrapper = Unwrapper(self._settings.input, parser.bundle.layouts)
         self.current = parser, self._unwrapper

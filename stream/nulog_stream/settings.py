@@ -20,7 +20,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from nulog_stream.inputs.line_format import LineFormat
+from nulog_stream.inputs.headers.line_format import LineFormat
 
 ENV_PREFIX = "NULOG_"
 
@@ -192,6 +192,8 @@ class InputSettings(Section):
     """The zone of times that state none, such as Europe/Paris."""
     date_order: Literal["", "ymd", "dmy", "mdy"] = ""
     """How to read a date such as 01/02/03. Empty reads only those that can mean one day."""
+    join_wait_ms: float = Field(150, ge=0, le=2000)
+    """How long an event waits for its next line, on Kafka and stdin. 0 holds nothing back."""
 
 
 class BatchSettings(Section):

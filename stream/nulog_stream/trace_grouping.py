@@ -11,7 +11,7 @@ from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from nulog_stream.errors import UserError
-from nulog_stream.inputs.times import DATE_ORDERS, Calendar, read_times
+from nulog_stream.inputs.times import DATE_ORDERS, Calendar, read_time
 from nulog_stream.records import Event
 
 # The traces that a record belongs to.
@@ -100,7 +100,8 @@ def _closest_reading(
     """
     readings = []
     for order in [calendar.order] if calendar.order else DATE_ORDERS:
-        moments = read_times(texts, [replace(calendar, order=order)] * len(texts))
+        ordered = replace(calendar, order=order)
+        moments = [read_time(text, ordered) for text in texts]
         read = {text: _seconds(one[0]) for text, one in zip(texts, moments, strict=True) if one}
         times = [*read.values(), *known] or [0]
         readings.append((-len(read), max(times) - min(times), read))

@@ -5,9 +5,9 @@ import sys
 import threading
 
 from nulog_model import ModelError, Parser
-from nulog_model.sample import Sample
 from nulog_stream import logs
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.samples import sample_of
 from nulog_stream.kafka.model_topic import open_models
 from nulog_stream.kafka.sample_topic import read_sample
 from nulog_stream.pipeline import learn, load_parser
@@ -18,9 +18,7 @@ from nulog_stream.versions import release
 
 def retrain(settings: Settings) -> None:
     with open_models(settings) as models:
-        sample = Sample()
-        sample.extend(read_sample(settings))
-        lines, held_back = hold_back(sample)
+        lines, held_back = hold_back(sample_of(read_sample(settings)))
         if models.chain.pinned or not lines:
             logs.info("nothing to learn: the model is pinned, or the sample is empty")
             return

@@ -2,15 +2,15 @@
 
 import asyncio
 import time
-from bisect import bisect_left
 from concurrent.futures import ThreadPoolExecutor
-from operator import attrgetter
 from typing import Any
 
 from nulog_stream import logs, metrics
-from nulog_stream.conversion import convert
+from nulog_stream.conversion import Converter, Part
 from nulog_stream.errors import UserError
 from nulog_stream.health import Health
+from nulog_stream.inputs.joining import LONGEST_HOLD_MS
+from nulog_stream.inputs.values import Checkpoint
 from nulog_stream.kafka.count_topic import CountWriter
 from nulog_stream.kafka.reader import Batch, Reached, Reader
 from nulog_stream.kafka.sample_topic import sample_messages
@@ -37,6 +37,7 @@ class Worker:
         self._sampler = Sampler(settings.retrain.interval_seconds)
         # Heartbeats share the event loop, so the model runs beside it.
         self._model_thread = ThreadPoolExecutor(1)
+        self._converter: Converter | None = None
         self._delivery: asyncio.Task[None] | None = None
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -56,24 +57,35 @@ class Worker:
             self._health.ready = True
             logs.info("reading", topic=self._settings.topics.input)
             while not stop.is_set():
-                batch = await self._reader.next_batch(self._quotas.current())
-                ends = await self._reader.ends_reached()
-                if batch:
-                    self._delivery = asyncio.create_task(self._deliver(batch, ends))
-                    await self._finished(self._delivery)
-                else:
-                    self._counts.reach(ends)
+                await self._turn()
 
-    async def _deliver(self, batch: Batch, ends: dict[Any, Reached]) -> None:
+    async def _turn(self) -> None:
+        is_holding = bool(self._converter and self._converter.first_held())
+        batch = await self._reader.next_batch(self._quotas.current(), hurry=is_holding)
+        # Nothing from here to the task's start lets a rebalance in.
+        ends, at_end = await self._reader.ends_reached(), await self._reader.at_end()
+        if batch or (self._converter and is_holding):
+            self._delivery = asyncio.create_task(self._deliver(batch, ends, at_end))
+            await self._finished(self._delivery)
+        else:
+            self._counts.reach(ends)
+
+    async def _deliver(self, batch: Batch, ends: dict[Any, Reached], at_end: set[Any]) -> None:
         """The one place that orders writes and commits: no offset passes an unwritten record."""
         started = time.monotonic()
         metrics.BATCH_AGE.set_function(lambda: time.monotonic() - started)
-        parser, unwrapper = self._serving.current
+        if self._converter is None:
+            stored = await self._reader.committed()
+            starts = {place: Checkpoint(*one) for place, one in stored.items()}
+            self._converter = Converter(starts, self._sampler)
+        converter, (parser, unwrapper) = self._converter, self._serving.current
         with self._health.busy():
             parts, dead = await asyncio.get_running_loop().run_in_executor(
-                self._model_thread, convert, batch, parser, unwrapper, self._sampler
+                self._model_thread, converter.convert, batch, at_end, parser, unwrapper
             )
-        work = {place: (len(batch[place]), part.new_shapes) for place, part in parts.items()}
+        work = {
+            place: (len(part.released.offsets), part.new_shapes) for place, part in parts.items()
+        }
         self._quotas.note(work, time.monotonic() - started)
         records: Outgoing = {}
         for place, part in parts.items():
@@ -86,16 +98,17 @@ class Worker:
             # The id is a record's first key, and has no character that JSON escapes.
             event_id = message[1].split(b'"', 4)[3].decode()
             reason = f"its record is past the output topic's limit of {limit} bytes"
-            dead.append(dead_letter(event_id, reason, _value_behind(event_id, batch)))
+            dead.append(dead_letter(event_id, reason, _value_behind(event_id, parts)))
 
         await self._writer.write(records, too_large=bury)
         letters: Outgoing = {(self._settings.topics.dead, 0): [(None, one, ()) for one in dead]}
         await self._writer.write(letters)
-        await self._reader.commit(batch)
+        if parts:
+            await self._reader.commit({at: part.released.checkpoint for at, part in parts.items()})
         # After the commit, so that what a crash repeats has not been counted yet.
         for place, part in parts.items():
-            self._counts.add(place, batch[place], part.columns, parser.bundle)
-        self._counts.reach(ends)
+            self._counts.add(place, part.released.offsets, part.columns, parser.bundle)
+        self._counts.reach(_short_of_held(ends, converter))
         messages = sum(map(len, batch.values()))
         metrics.count_batch(messages, made - len(dead), len(dead), time.monotonic() - started)
 
@@ -118,6 +131,8 @@ class Worker:
             await asyncio.wait([self._delivery], timeout=self._settings.kafka.drain_seconds)
             if self._delivery.cancel():
                 logs.warn("a batch was dropped uncommitted: its partitions are moving")
+        # What it holds was never committed, so the next owner reads it again and joins on.
+        self._converter = None
         await self._counts.hand_over()
 
     async def _finished(self, delivery: "asyncio.Task[None]") -> None:
@@ -130,8 +145,19 @@ class Worker:
             delivery.result()
 
 
-def _value_behind(event_id: str, batch: Batch) -> bytes:
+def _short_of_held(ends: dict[Any, Reached], converter: Converter) -> dict[Any, Reached]:
+    """How far each partition is counted, given that the lines which it holds are not."""
+    counted = dict(ends)
+    for place, (offset, stamped) in converter.first_held().items():
+        if end := ends.get(place):
+            counted[place] = Reached(
+                offset, max(min(end.at, stamped or 0), end.at - LONGEST_HOLD_MS)
+            )
+    return counted
+
+
+def _value_behind(event_id: str, parts: dict[Any, Part]) -> bytes:
     topic, partition, offset, *_ = event_id.split("/")
-    messages = batch[topic, int(partition)]
-    value: bytes = messages[bisect_left(messages, int(offset), key=attrgetter("offset"))].value
+    lines = parts[topic, int(partition)].lines
+    value: bytes = next(line for line in lines if line.number == int(offset)).origin.value
     return value

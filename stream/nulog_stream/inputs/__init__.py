@@ -1,1 +1,1 @@
-"""From bytes, in files or Kafka values, to events."""
+"""From bytes, in files or Kafka values, to events. Start at `reader.py`."""

@@ -1,102 +1,97 @@
-"""Load JSON so that every value comes out as it went in."""
+"""Read JSON one level at a time, so that every value goes out as it was written."""
 
 import json
 import re
-from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
-import orjson
+import msgspec
+from msgspec import DecodeError, Raw
 
-from nulog_stream.inputs.layer import RefusedError
+from nulog_stream.errors import RefusedError
 
 MAX_DEPTH = 200
-# orjson would round such a number to a float, without a word.
-_LONG_NUMBER = re.compile(rb"[:,\[]\s*+-?(?:[\d.]{17}|[\d.]++[eE]-\d{3})")
-_NEWLINE = orjson.Fragment(b"\n")
-_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]\w\w)|.)")
+# An object's keys, with values that have been checked but not read.
+Members = dict[str, Raw]
+
+dumps = msgspec.json.Encoder().encode
+_members = msgspec.json.Decoder(Members).decode
+_string = msgspec.json.Decoder(str).decode
+_record = msgspec.json.Decoder(float_hook=Decimal).decode
+# Group 1 is an escape that JSON forbids: half a surrogate pair, or one such as our own `\xff`.
+_ESCAPE = re.compile(
+    r'\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F]|[^"\\/bfnrtu])|.)', re.DOTALL
+)
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_TOLERANT = json.JSONDecoder(strict=False, parse_int=Raw, parse_float=Raw, parse_constant=str)
 
 
-def loads(text: str) -> Any:
-    """None for text that is not JSON. Raises `RefusedError` past `MAX_DEPTH`."""
-    value = reload(text)
-    if _may_be_too_deep(text):
-        _check_depth(value)
-    return value
-
-
-def reload(text: str | bytes) -> Any:
-    """The same with no limit of ours, for what we wrote ourselves."""
-    encoded = text.encode() if isinstance(text, str) else text
+def load_object(text: str) -> Members | None:
+    """None for any other text. Raises `RefusedError` past `MAX_DEPTH`."""
     try:
-        value = orjson.loads(encoded)
-        # Most writers are as terse as orjson, and then this shows quickly that nothing was lost.
-        if orjson.dumps(value) == encoded or not _LONG_NUMBER.search(encoded):
-            return value
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        pass
-    return _tolerant(encoded.decode())
-
-
-def load_each(texts: Sequence[str]) -> list[Any]:
-    """None also for a text that may be past the limit."""
-    return [None if _may_be_too_deep(text) else reload(text) for text in texts]
-
-
-def _may_be_too_deep(text: str) -> bool:
-    return len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH
-
-
-def _as_written(number: Decimal) -> orjson.Fragment:
-    return orjson.Fragment(str(number))
-
-
-dumps = partial(orjson.dumps, default=_as_written)
-
-
-def dump_each(values: Sequence[Any]) -> list[bytes]:
-    """In one call, which is several times faster: terse JSON holds no newline."""
-    spaced = [_NEWLINE] * (2 * len(values) - 1)
-    spaced[::2] = values
-    return dumps(spaced)[1:-1].split(b",\n,") if values else []
-
-
-def _tolerant(text: str) -> Any:
-    """Also takes what loggers write and JSON forbids: NaN, raw tabs, half a surrogate pair."""
-    if "\\u" in text:
-        text = _ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text)
-    try:
-        return _DECODER.decode(text)
-    except (ValueError, ArithmeticError):
+        try:
+            members = _members(msgspec.json.format(text, indent=-1) if "\n" in text else text)
+        except DecodeError:
+            if not text.rstrip().endswith("}"):
+                return None
+            members = _members(dumps(_tolerant(text)))
+    except ValueError:
         return None
     except RecursionError:
         raise _too_deep() from None
+    if len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH:
+        _check_depth(text)
+    return members
 
 
-def _integer(text: str) -> int | Decimal:
-    return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**64 else Decimal(text)
+def as_members(values: dict[str, Any]) -> Members:
+    return _members(dumps(values))
 
 
-def _float(text: str) -> float | Decimal:
-    return float(text) if repr(float(text)) == text else Decimal(text)
+def members_of(value: Any) -> Members | None:
+    """Of a value that is an object, which may have been opened already."""
+    if type(value) is dict:
+        return value
+    with suppress(DecodeError, TypeError):
+        return _members(value)
+    return None
 
 
-_DECODER = json.JSONDecoder(
-    strict=False, parse_int=_integer, parse_float=_float, parse_constant=str
-)
+def text_of(value: Raw) -> str | None:
+    """A string's text, or a number as it is written."""
+    text = "{}" if type(value) is not Raw else str(value, "utf-8")
+    if text[0] == '"':
+        return _string(value) if "\\" in text else text[1:-1]
+    return text if text[-1].isdigit() else None
 
 
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            c for item in containers for c in (item.values() if isinstance(item, dict) else item)
-        ]
-    raise _too_deep()
+def load_string(text: str) -> str | None:
+    """The text of a line that is one JSON string."""
+    with suppress(ValueError):
+        return str(_tolerant(text))
+    return None
+
+
+def reload(record: bytes) -> Any:
+    """One of our own records, whose fields may hold numbers of any size."""
+    try:
+        return _record(record)
+    except (ValueError, ArithmeticError):
+        return json.loads(record, parse_int=str, parse_float=str)
+
+
+def _tolerant(text: str) -> Any:
+    """Takes what loggers write and JSON forbids: NaN, raw tabs and bad escapes."""
+    return _TOLERANT.decode(_ESCAPE.sub(lambda found: "\\" * bool(found[1]) + found[0], text))
+
+
+def _check_depth(text: str) -> None:
+    depth = 0
+    for bracket in re.findall(r"[\[\]{}]", _STRING.sub("", text)):
+        depth += 1 if bracket in "[{" else -1
+        if depth > MAX_DEPTH:
+            raise _too_deep()
 
 
 def _too_deep() -> RefusedError:

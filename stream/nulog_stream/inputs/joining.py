@@ -1,206 +1,212 @@
-"""Join the lines of one event: a message and the trace, dump or SQL after it."""
+"""Hold each source's last event open for more lines, and let events out in their order.
 
-import re
-from collections import deque
+Whether a line joins depends only on the lines and their Kafka times, never on how they were
+batched. So reading them again gives the same events.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import inf
-from typing import Any, NamedTuple
+from hashlib import blake2b
+from operator import attrgetter
+from typing import NamedTuple
 
-from nulog_model.grammars import holds_sql
-from nulog_stream.inputs import traces
-from nulog_stream.inputs.roles import event_of
-from nulog_stream.inputs.times import Calendar
-from nulog_stream.inputs.unwrapping import Line
-from nulog_stream.records import Event
+from nulog_stream.inputs.continuations import Phase, belongs, first_phase, next_phase
+from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.traces import Kind
+from nulog_stream.records import MAX_LINE_BYTES
 
 # Past this an event is closed, and its further lines make one that continues it.
 MAX_DETAIL = 256 << 10
-# How many lines of other sources may come between two lines of an event.
-PATIENCE = 200
-# Filebeat's `log` holds the line's offset.
-_DIFFER_BY_LINE = {"time", "log", "offset", "level", "part"}
-_STARTS_WITH_TIME = re.compile(r".{0,24}\d:\d\d:\d\d")
-TRACE_FIELDS = {"stack_trace", "stacktrace", "exc_info", "exception", "exception.stacktrace"}
+# How much other input may pass after an event's last line, and after its first.
+PATIENCE_BYTES, LONGEST_HOLD_BYTES = 2 << 20, 16 << 20
+# No event is held longer. One that is surely unfinished waits all of it.
+LONGEST_HOLD_MS = 2000
+
+# A line's `number` and `index`.
+Place = tuple[int, int]
+# By a source's digest: its lines up to this place are part of an event that has gone out.
+Written = dict[str, Place]
+
+
+class Arrival(NamedTuple):
+    place: Place
+    position: int
+    received: int
+
+    @classmethod
+    def of(cls, line: Line) -> "Arrival":
+        return cls((line.number, line.index), line.position, line.received or 0)
 
 
 @dataclass(slots=True)
-class Open:
-    """An event that may yet get more lines."""
+class Tail:
+    """What an event has taken. Most events take nothing, and have none."""
 
-    id: str
-    line: Line
-    source: object
-    last_line: int
-    rest: list[str] = field(default_factory=list)
+    phase: Phase
+    last: Arrival
+    lines: list[str] = field(default_factory=list)
     size: int = 0
-    # Between "Traceback" and the line that names the exception.
-    in_traceback: bool = False
-    in_dump: bool = False
-
-    def take(self, message: str, number: int) -> None:
-        self.rest.append(message)
-        self.size += len(message) + 1
-        self.last_line = number
-        self.in_dump |= message.startswith("goroutine ")
-        self.in_traceback = message.startswith(traces.PYTHON_START) or (
-            self.in_traceback and message[:1].isspace()
-        )
-
-    @property
-    def is_unfinished(self) -> bool:
-        return self.in_traceback or bool(self.rest) or _announces_more(self.line)
-
-    def would_take(self, number: int, line: Line) -> bool:
-        if number - self.last_line > PATIENCE or self.size >= MAX_DETAIL:
-            return False
-        message, header = line.message, line.header
-        if any(layer.continues for layer in line.layers):
-            return True
-        in_goroutine = self.in_dump and message.endswith(")") and " " not in message
-        is_part = self.in_traceback or in_goroutine or traces.is_trace_line(message)
-        is_part = is_part or _is_indented(line, leniently=bool(self.rest or self.line.header))
-        if header:
-            # A logger that repeats its header on each line of a trace also repeats the time.
-            own = self.line.header
-            is_trace = is_part and (bool(self.rest) or traces.is_trace_line(message))
-            return (
-                is_trace and own is not None and own.roles.get("time") == header.roles.get("time")
-            )
-        if line.layers and line.layers[-1].is_whole_event:
-            return False
-        if is_part or traces.is_exception_line(message):
-            return True
-        # Where each event has a header, a line without one is more of a dump that has begun.
-        has_begun = bool(self.rest and self.line.header) or _announces_more(self.line)
-        return has_begun and not _STARTS_WITH_TIME.match(message)
-
-
-class Ready(NamedTuple):
-    """Consecutive lines that are each a finished event."""
-
-    columns: Any
-    lines: slice
+    # The place of the last piece, if the runtime had split the first line.
+    pieces_end: Place | None = None
+    # Whether that line, once whole, turned out to be part of an earlier event.
+    is_taken: bool = False
 
 
 class Joiner:
-    """Lines go in by `add`. Events come out in the order of their first lines."""
+    def __init__(
+        self, unwrap_whole: Callable[[Line], None], wait_ms: float, written: Written | None = None
+    ) -> None:
+        """`written` is what `released_past` gave before these lines were read again."""
+        self._unwrap_whole = unwrap_whole
+        self._wait_ms = wait_ms
+        self._written = dict(written or {})
+        self._may_skip = bool(written)
+        self._skips_to = max((number for number, _ in self._written.values()), default=-1)
+        self._queue: list[Line] = []
+        self._open: dict[object, Line] = {}
+        self._split: dict[object, Line] = {}
 
-    def __init__(self) -> None:
-        self._queue: deque[Open | Ready] = deque()
-        self._open: dict[object, Open] = {}
-        self._last: Open | None = None
-        # By source, the last line of each open event that is unfinished. The newest comes last.
-        self._unfinished: dict[object, int] = {}
+    @property
+    def first_held(self) -> Line | None:
+        return self._queue[0] if self._queue else None
 
-    def add(self, event_id: str, number: int, line: Line) -> None:
-        source = _source(line)
-        # A line with no header of its own follows whatever was written last.
-        event = self._open.get(source) if line.layers else self._last
-        if event and event.would_take(number, line):
-            event.take(line.message, number)
-        elif line.layers or line.message.strip():
-            event = self._open[source] = Open(event_id, line, source, number)
-            event.in_traceback = line.message.startswith(traces.PYTHON_START)
-            self._queue.append(event)
-        self._last = event
-        if event and event.last_line == number:
-            self._unfinished.pop(event.source, None)
-            if event.is_unfinished:
-                self._unfinished[event.source] = number
+    def add(self, line: Line) -> None:
+        if self._may_skip and self._is_written(line, "pieces", line.stream):
+            return
+        if (line.is_partial or self._split) and self._add_piece(line):
+            return
+        if not self._join(line):
+            self._queue.append(line)
 
-    def is_waiting(self, number: int) -> bool:
-        """Whether some event could take even a line that `stands_alone`."""
-        return number - next(reversed(self._unfinished.values()), -inf) <= PATIENCE
+    def add_closed(self, line: Line) -> None:
+        """A line that neither joins nor is joined."""
+        self._queue.append(line)
 
-    def add_ready(self, events: Ready) -> None:
-        """No later line may belong to one of them."""
-        self._queue.append(events)
+    def release(self, position: float, idle_before: float = 0, old_before: float = 0) -> list[Line]:
+        """The events that can get no more lines, up to the first that can.
 
-    def closed(self, before: float) -> list[Open | Ready]:
-        """The events that can get no more lines, and those whose last line came before `before`."""
-        done = []
-        while self._queue:
-            if isinstance(event := self._queue[0], Ready):
-                done.append(self._queue.popleft())
-                continue
-            is_open = self._open.get(event.source) is event
-            if is_open and event.last_line >= before and event.size < MAX_DETAIL:
-                break
-            if is_open:
-                del self._open[event.source]
-                self._unfinished.pop(event.source, None)
-            if self._last is event:
-                self._last = None
-            done.append(self._queue.popleft())
-        return done
+        `position` is how much has been read. It also gives up on the events whose last line came
+        before `idle_before`, and on all whose first line came before `old_before`.
+        """
+        idle_before = max(idle_before, position - PATIENCE_BYTES)
+        old_before = max(old_before, position - LONGEST_HOLD_BYTES)
+        for stream, first in list(self._split.items()):
+            if first.position < old_before:
+                self._make_whole(self._split.pop(stream))
+        self._open = {
+            source: event
+            for source, event in self._open.items()
+            if event.position >= old_before and _may_get_more(event, idle_before)
+        }
+        # The events of one value go out together, since an offset is committed whole.
+        held = map(attrgetter("number"), [*self._open.values(), *self._split.values()])
+        count = bisect_left(self._queue, min(held, default=float("inf")), key=attrgetter("number"))
+        released, self._queue = self._queue[:count], self._queue[count:]
+        joined = [event for event in released if event.tail]
+        for event in joined:
+            if event.received is not None:
+                self._note_written(event)
+        if any(event.tail.is_taken for event in joined):
+            return [event for event in released if not (event.tail and event.tail.is_taken)]
+        return released
 
-    def stale(self, number: int) -> list[Open | Ready]:
-        return self.closed(number - PATIENCE)
+    def released_past(self, number: int) -> Written:
+        """What a reader that starts again at `number` has to pass over."""
+        self._written = {key: last for key, last in self._written.items() if last[0] >= number}
+        return self._written
+
+    def _join(self, line: Line) -> bool:
+        """True if the line is dealt with. Otherwise it opens an event of its own."""
+        if self._may_skip and self._is_written(line, "lines", line.source):
+            return True
+        event = self._open.get(line.source)
+        # The commonest case, a header after a line that is all its event, needs no closer look.
+        may_belong = event and (line.kind or event.tail or not line.has_own_header)
+        if not (is_taken := bool(event and may_belong and self._offer(event, line))):
+            if line.kind or not line.text:
+                if _is_empty(line):
+                    return True
+                if (phase := first_phase(line)) is not Phase.MESSAGE:
+                    line.tail = line.tail or Tail(phase, Arrival.of(line))
+                    line.tail.phase = phase
+            event = self._open[line.source] = line
+        if line.is_tagged and event:
+            self._open[line.untagged_source] = event
+        return is_taken
+
+    def _offer(self, event: Line, line: Line) -> bool:
+        phase, lines = (event.tail.phase, event.tail.lines) if event.tail else (Phase.MESSAGE, [])
+        if not belongs(line, event, phase, lines):
+            return False
+        tail: Tail = event.tail or Tail(phase, Arrival.of(event))
+        if not self._is_in_time(event, tail, line):
+            return False
+        tail.lines.append(line.text)
+        tail.size += len(line.text) + 1
+        tail.last = line.tail.last if line.tail else Arrival.of(line)
+        tail.phase = Phase.OVER if tail.size >= MAX_DETAIL else next_phase(phase, line)
+        event.tail = tail
+        return True
+
+    def _is_in_time(self, event: Line, tail: Tail, line: Line) -> bool:
+        received = line.received or 0
+        is_prompt = tail.phase is Phase.TRACEBACK or (
+            line.position - tail.last.position <= PATIENCE_BYTES
+            and received - tail.last.received <= self._wait_ms
+        )
+        return (
+            is_prompt
+            and line.position - event.position <= LONGEST_HOLD_BYTES
+            and received - (event.received or 0) <= LONGEST_HOLD_MS
+        )
+
+    def _add_piece(self, line: Line) -> bool:
+        """False if the line is whole. The first piece keeps the place of all."""
+        arrival = Arrival.of(line)
+        if not (first := self._split.get(line.stream)):
+            if line.is_partial:
+                line.tail = Tail(Phase.MESSAGE, arrival)
+                self._split[line.stream] = line
+                self._queue.append(line)
+            return line.is_partial
+        first.piece += line.piece
+        first.tail.last, first.tail.pieces_end = arrival, arrival.place
+        if not line.is_partial or len(first.piece) > MAX_LINE_BYTES // 2:
+            self._make_whole(self._split.pop(line.stream))
+        return True
+
+    def _make_whole(self, first: Line) -> None:
+        stream = first.stream
+        self._unwrap_whole(first)
+        first.stream = stream
+        first.tail.is_taken = self._join(first)
+
+    def _note_written(self, event: Line) -> None:
+        tail: Tail = event.tail
+        if tail.pieces_end:
+            self._written[_digest("pieces", event.stream)] = tail.pieces_end
+        if tail.lines:
+            self._written[_digest("lines", event.source)] = tail.last.place
+
+    def _is_written(self, line: Line, what: str, source: object) -> bool:
+        self._may_skip = line.number <= self._skips_to or bool(self._split)
+        return self._written.get(_digest(what, source), (-1, 0)) >= (line.number, line.index)
 
 
-def stands_alone(line: Line) -> bool:
-    """Whether it can neither join another such line, nor be joined by one."""
-    is_part = _is_of_trace(line.message)
-    return not (is_part or _is_indented(line, leniently=True) or _announces_more(line))
+def _is_empty(line: Line) -> bool:
+    """A blank line in no envelope makes no record, unless it is all that a Kafka value holds."""
+    is_bare = not (line.is_enveloped or line.has_header or line.is_tagged or line.stream)
+    return line.kind is Kind.BLANK and is_bare and (line.received is None or line.index > 0)
 
 
-def _announces_more(line: Line) -> bool:
-    return line.header is not None and line.message.rstrip()[-1:] in ":"
-
-
-def _source(line: Line) -> object:
-    """Who wrote the line. A joined line's own fields are dropped, so they must be the same."""
-    return tuple(
-        (key, str(value))
-        for layer in line.layers
-        if not layer.is_header
-        for key, value in layer.fields.items()
-        if key not in _DIFFER_BY_LINE and (value, key) != layer.roles.get("time")
+def _may_get_more(event: Line, idle_before: float) -> bool:
+    if event.is_whole or not (tail := event.tail):
+        return event.position >= idle_before and not event.is_whole
+    return tail.phase is Phase.TRACEBACK or (
+        tail.phase is not Phase.OVER and tail.last.position >= idle_before
     )
 
 
-def finish(event_id: str, line: Line, rest: list[str], calendar: Calendar) -> tuple[Event, str]:
-    """The event, and the text of it that a sample would hold."""
-    message, source = line.message, line.source
-    if "\n" in message:
-        message, *own = (part.rstrip("\r") for part in message.lstrip("\r\n").split("\n"))
-        source, rest = source[: source.rfind(line.message)] + message, own + rest
-    if rest and holds_sql("\n".join([message, *rest[:8]]), within=len(message) + 8):
-        statement = next((at for at, part in enumerate(rest) if _is_of_trace(part)), len(rest))
-        more = "".join(f"\n{part}" for part in rest[:statement]).rstrip()
-        message, source, rest = message + more, source + more, rest[statement:]
-    line.message = message
-    event = event_of(event_id, line, calendar)
-    if rest and (detail := "\n".join(rest).lstrip("\n").rstrip()):
-        event["detail"] = detail
-    fields = event["fields"]
-    if not rest and not TRACE_FIELDS.isdisjoint(fields):
-        rest = str(fields[min(fields.keys() & TRACE_FIELDS)]).split("\n")
-    if rest and (exception := traces.exception_of([message, *rest])):
-        event["exception"] = exception
-    # A whole traceback with no message before it is an event of its own.
-    if continues(line) and not (rest and message.startswith(traces.PYTHON_START)):
-        event["continues"] = True
-    return event, source
-
-
-def _is_of_trace(line: str) -> bool:
-    return traces.is_trace_line(line) or traces.is_exception_line(line)
-
-
-def _is_indented(line: Line, *, leniently: bool = False) -> bool:
-    """Programs that write to syslog often begin a message with a space or two."""
-    message = line.message
-    if leniently or not line.layers:
-        return not message[:1].strip()
-    return message.startswith(("\t", "    ")) or not message.strip()
-
-
-def continues(line: Line) -> bool:
-    message = line.message
-    is_part = (message[:1].isspace() and _is_indented(line)) or traces.is_trace_line(message)
-    for layer in line.layers:
-        is_part = is_part or layer.continues
-    return (
-        is_part and bool(message.strip()) and not (line.layers and line.layers[-1].is_whole_event)
-    )
+def _digest(*parts: object) -> str:
+    return blake2b(repr(parts).encode(), digest_size=6).hexdigest()

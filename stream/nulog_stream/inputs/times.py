@@ -1,55 +1,78 @@
-"""Read a time as programs write it, and complete it by the rules in docs/inputs.md."""
+"""Read a time as programs write it, and complete it by the rules in docs/inputs.md.
+
+The patterns also have to find a time whose digits are all masked as 0, so they go by its form.
+Whether it is a real one shows when it is read, by `datetime` and the time zone database.
+"""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from string import digits
 
-_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
-# Abbreviations with one meaning. CST, IST and BST have several.
-_ZONE_HOURS = {
-    **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
-    **{"MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12},
-    **{"NZDT": 13, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+_MONTHS = "January February March April May June July August September October November December"
+_MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(_MONTHS.split(), 1)}
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+# Abbreviations with one meaning, by their hours from UTC.
+_ZONES_BY_HOURS: dict[float, str] = {
+    **{-10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "MDT", -5: "EST", -4: "EDT"},
+    **{-3.5: "NST", -3: "BRT", -2.5: "NDT", 0: "Z UTC GMT WET", 1: "CET WEST WAT"},
+    **{2: "CEST EET SAST", 3: "EEST MSK", 5: "PKT", 7: "WIB ICT", 8: "AWST HKT SGT WITA PHT MYT"},
+    **{9: "JST KST", 9.5: "ACST", 10: "AEST", 10.5: "ACDT", 11: "AEDT", 12: "NZST", 13: "NZDT"},
 }
-_MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
+ZONE_HOURS = {name: hours for hours, names in _ZONES_BY_HOURS.items() for name in names.split()}
+
+
+def _short_or_long(names: str) -> str:
+    return "|".join(f"{name[:3]}(?:{name[3:]})?" for name in names.split())
+
+
+_MONTH = rf"(?P<month>{_short_or_long(_MONTHS)}|{'|'.join(_MONTH_NUMBERS).upper()})"
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d?)[:.](?P<second>\d\d?)(?:[.,:](?P<fraction>\d{1,9}))?"
-    r"(?: (?P<half>[AP]M)\b)?"
+    r"(?:[ ?\u202f]?(?P<half>[AP]M|[ap]m)\b)?"
 )
+# CST, IST and their like have several meanings.
+_ZONE_NAME = rf"(?:{'|'.join(ZONE_HOURS)}|[ABCI][SD]T)\b"
 _ZONE = (
-    r"(?: ?(?P<zone>Z\b|[-+][01]\d(?::?\d\d)?\b|UTC\b|GMT\b|MSK\b"
-    rf"|(?:{'|'.join(zone for zone in _ZONE_HOURS if zone.endswith('T'))}|[ABCI][SD]T)\b))?"
+    r"(?: ?(?P<zone>(?:UTC|GMT)[-+]\d\d?(?::?\d\d)?\b|[-+][01]\d:?\d\d\b"
+    # After a space, two digits with a sign may as well begin the message.
+    rf"|(?<! )[-+][01]\d\b|[-+][01]\d(?=$|[\]:|]| \[| [A-Z]{{3,}}\b)|{_ZONE_NAME})"
+    rf"(?:(?<=\d) (?:{_ZONE_NAME}|\([A-Za-z ]+ Time\)))?)?"
 )
-_YEAR, _DAY = r"(?P<year>(?:19|20)\d\d)", r"(?P<day>\d\d?)"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?"
+_CENTURY = r"(?:19|20|00)"
+_YEAR, _DAY = rf"(?P<year>{_CENTURY}\d\d)", r"(?P<day>\d\d?)"
+_WEEKDAY = rf"(?:(?:{_short_or_long(_WEEKDAYS)}),? +)?"
 # Learned layouts name these forms, so a name keeps its meaning in every release.
 _FORMS = {
-    "iso": rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}(?:[T_-]|,? +){_CLOCK}{_ZONE}",
-    "compact": rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)[-T ]{_CLOCK}{_ZONE}",
-    "month first": rf"{_WEEKDAY}{_MONTH} +{_DAY},? (?:{_YEAR},? )?{_CLOCK}{_ZONE}"
-    r"(?: (?P<late_year>(?:19|20)\d\d)\b)?",
-    "day first": rf"{_WEEKDAY}{_DAY}[-/ ]{_MONTH}(?:[-/ ]{_YEAR})?[ :]{_CLOCK}{_ZONE}",
+    "iso": rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}(?:[T_:-]|,? +(?:- )?){_CLOCK}{_ZONE}",
+    "compact": rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:[-T]| +){_CLOCK}{_ZONE}",
+    "basic": rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)T(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)"
+    rf"(?:[.,](?P<fraction>\d{{1,9}}))?{_ZONE}",
+    "month first": rf"{_WEEKDAY}{_MONTH} +{_DAY},? (?:{_YEAR},? (?:at )?)?{_CLOCK}{_ZONE}"
+    rf"(?: (?P<late_year>{_CENTURY}\d\d)\b)?",
+    "day first": rf"{_WEEKDAY}{_DAY}[-/ ]{_MONTH}(?:[-/ ]{_YEAR})?(?:,? |:){_CLOCK}{_ZONE}",
     "numeric": rf"(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.](?P<c>\d\d(?:\d\d)?),? {_CLOCK}{_ZONE}",
     "six digits": r"(?P<a>\d\d)(?P<b>\d\d)(?P<c>\d\d) +(?P<hour>\d\d?):?(?P<minute>\d\d):?"
     r"(?P<second>\d\d)\b",
     "yearless": rf"(?P<month>\d\d)-(?P<day>\d\d) {_CLOCK}",
     "yearless numeric": rf"(?P<a>\d\d)[./](?P<b>\d\d) {_CLOCK}",
-    "clock": r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?",
+    "clock": r"(?P<hour>\d\d):(?P<minute>\d\d):(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?"
+    r"(?: (?P<half>[AP]M)\b)?",
 }
 TIME_PATTERNS = {name: re.sub(r"\(\?P<\w+>", "(?:", form) for name, form in _FORMS.items()}
-ANY_TIME = rf"(?:{'|'.join(TIME_PATTERNS.values())})(?!\w|:\S)"
-_READERS = [re.compile(form, re.ASCII) for form in _FORMS.values()]
-_last_reader: dict[int, re.Pattern[str]] = {}
-_TIME_TYPES = (str, int, float, Decimal)
-_EPOCH = re.compile(r"(\d{9,10})(?:\.(\d+))?|(\d{10})(\d{3}|\d{6}|\d{9})", re.ASCII)
+ANY_TIME = rf"(?:{'|'.join(TIME_PATTERNS.values())})(?!\w|:\w)"
+# klog's month and day could be any number, so no header is found by them.
+_KLOG = rf"(?P<month>\d\d)(?P<day>\d\d) {_CLOCK}"
+_READERS = [re.compile(form, re.ASCII) for form in (*_FORMS.values(), _KLOG)]
+# Seconds, or thousandths of them down to nanoseconds, in the years 2001 to 2096.
+_EPOCH = re.compile(r"([1-3]\d{9})((?:\d{3}){0,3})(?:\.(\d+))?", re.ASCII)
+_EXPONENT = re.compile(r"[1-3]\.\d{1,20}[eE]\+?\d\d?", re.ASCII)
+_LONGEST_TIME = 80
 # How far a line may seem to be ahead of the clock that received it.
 CLOCK_SKEW = timedelta(days=2)
 DATE_ORDERS = ("ymd", "dmy", "mdy")
-
 
 # RFC 3339 in UTC, and whether the source stated both its year and its zone.
 Moment = tuple[str, bool]
@@ -66,63 +89,60 @@ class Calendar:
     order: str = ""
 
 
-def read_time(value: object, calendar: Calendar, *, with_zone: bool = False) -> Moment | None:
-    """None if it is no time, could be read in two ways, or lacks the zone that was asked for."""
-    if not isinstance(value, _TIME_TYPES) or len(text := str(value)) > 64:
+def read_time(text: str, calendar: Calendar) -> Moment | None:
+    """None if it is no time, or could be read in two ways."""
+    if len(text) > _LONGEST_TIME:
         return None
-    if found := _EPOCH.fullmatch(text):
-        return from_epoch(int(found[1] or found[3]), found[2] or found[4]), True
-    # The forms exclude each other, so the order of trying them changes only the speed.
-    reader = _last_reader.get(len(text), _READERS[0])
-    if not (found := reader.fullmatch(text)):
-        if not (found := _in_any_form(text)):
-            return None
-        reader = _last_reader[len(text)] = found.re
-    if with_zone and not ("<zone>" in reader.pattern and found["zone"]):
-        return None
-    # The fraction is cut out so that the lines of one second share the work.
-    start, end = found.span("fraction") if "<fraction>" in reader.pattern else (-1, -1)
-    if start < 0:
-        whole, fraction = text, ""
-    else:
-        whole, fraction = text[: start - 1] + text[end:], text[start:end]
-        # After a colon it counts milliseconds, and may lack its leading zeros.
-        fraction = fraction.zfill(3) if text[start - 1] == ":" else fraction
-    moment = _whole_seconds(reader.pattern, whole, calendar)
-    return moment and (_finished(moment[0], fraction), moment[1])
-
-
-def read_times(values: Iterable[object], calendars: Iterable[Calendar]) -> list[Moment | None]:
-    """`read_time` for many. Those of one second, to a fraction after a dot, share the work."""
-    moments: list[Moment | None] = []
-    for value, calendar in zip(values, calendars, strict=True):
-        before, _, rest = str(value).rpartition(".")
-        after = rest.lstrip(digits)
-        fraction = rest.removesuffix(after)
-        if 0 < len(fraction) <= 9 and (second := before and _second(before, after, calendar)):
-            moments.append((f"{second[0]}{fraction}Z", second[1]))
-        else:
-            moments.append(read_time(value, calendar))
-    return moments
-
-
-@lru_cache(maxsize=4096)
-def _second(before: str, after: str, calendar: Calendar) -> Moment | None:
-    """A moment up to its dot, if what stands between these texts is its fraction."""
-    moment = read_time(f"{before}.{digits[1:]}{after}", calendar)
-    return moment and (moment[0][:20], moment[1])
+    # The lines of one second share the work, so the fraction is set aside.
+    before, _, after = text.rpartition("." if "." in text else ",")
+    if not before and text.isdigit() and len(text) % 3 == 1:
+        before, after = text[:10], text[10:]
+    zone = after.lstrip(digits)
+    if before and zone != after and (second := _second(before, zone, calendar)):
+        return f"{second[0]}{after.removesuffix(zone)[:9]}Z", second[1]
+    return _moment(text, calendar)
 
 
 def is_stated(text: str) -> bool:
     """Whether a time has the form of one that states its year and zone, whatever its digits."""
-    return _states_all(_parts(_in_any_form(text))) or bool(_EPOCH.fullmatch(text))
+    return _states_all(_parts(text)) or text.replace(".", "").isdigit()
 
 
-def _in_any_form(text: str) -> re.Match[str] | None:
-    return next(filter(None, (one.fullmatch(text) for one in _READERS)), None)
+@lru_cache(maxsize=8192)
+def _second(before: str, after: str, calendar: Calendar) -> Moment | None:
+    """A moment up to its dot, if what stands between these texts is its fraction."""
+    moment = _moment(f"{before}.{digits[1:]}{after}", calendar)
+    return (moment[0][:20], moment[1]) if moment and moment[0][20:-1] == digits[1:] else None
 
 
-def _parts(found: re.Match[str] | None) -> dict[str, str]:
+@lru_cache(maxsize=8192)
+def _moment(text: str, calendar: Calendar) -> Moment | None:
+    if _EXPONENT.fullmatch(text):
+        text = f"{Decimal(text):f}"
+    if found := _EPOCH.fullmatch(text):
+        return _finished(_epoch_seconds(int(found[1])), found[2] + (found[3] or "")), True
+    parts = _parts(text)
+    days = _possible_days(parts, calendar) if parts else set()
+    if len(days) != 1:
+        return None
+    hour = int(parts["hour"])
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+    try:
+        clock = time(hour, int(parts["minute"]), int(parts["second"]))
+        local = _in_zone(datetime.combine(days.pop(), clock), parts.get("zone"), calendar.zone)
+        (instant,) = {one.astimezone(UTC) for one in local}
+    except (ValueError, OverflowError):
+        return None
+    fraction = parts.get("fraction", "")
+    # After a colon it counts milliseconds, and may lack its leading zeros.
+    if fraction and f":{parts['second']}:{fraction}" in text:
+        fraction = fraction.zfill(3)
+    return _finished(instant.isoformat()[:19], fraction), _states_all(parts)
+
+
+def _parts(text: str) -> dict[str, str]:
+    found = next(filter(None, (reader.fullmatch(text) for reader in _READERS)), None)
     return {name: part for name, part in found.groupdict().items() if part} if found else {}
 
 
@@ -130,12 +150,9 @@ def _states_all(parts: dict[str, str]) -> bool:
     return "zone" in parts and not parts.keys().isdisjoint(("year", "late_year", "c"))
 
 
-def from_epoch(seconds: int, fraction: str | None) -> str:
-    return _finished(_epoch_seconds(seconds), fraction)
-
-
+@lru_cache(maxsize=1024)
 def from_milliseconds(milliseconds: int) -> str:
-    return from_epoch(milliseconds // 1000, f"{milliseconds % 1000:03}")
+    return _finished(_epoch_seconds(milliseconds // 1000), f"{milliseconds % 1000:03}")
 
 
 @lru_cache(maxsize=1024)
@@ -143,38 +160,17 @@ def _epoch_seconds(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()[:19]
 
 
-def _finished(seconds: str, fraction: str | None) -> str:
+def _finished(seconds: str, fraction: str) -> str:
     return f"{seconds}.{fraction[:9]}Z" if fraction else f"{seconds}Z"
-
-
-@lru_cache(maxsize=4096)
-def _whole_seconds(form: str, text: str, calendar: Calendar) -> Moment | None:
-    parts = _parts(re.fullmatch(form, text, re.ASCII))
-    days = _possible_days(parts, calendar) if parts else set()
-    if len(days) != 1:
-        return None
-    hour = int(parts["hour"])
-    if "half" in parts:
-        hour = hour % 12 + 12 * (parts["half"] == "PM")
-    try:
-        local = datetime(
-            *days.pop().timetuple()[:3], hour, int(parts["minute"]), int(parts["second"])
-        )
-        instants = {
-            one.astimezone(UTC) for one in _in_zone(local, parts.get("zone"), calendar.zone)
-        }
-    except (ValueError, OverflowError):
-        return None
-    stated = _states_all(parts)
-    return (instants.pop().isoformat()[:19], stated) if len(instants) == 1 else None
 
 
 def _in_zone(local: datetime, zone: str | None, default: tzinfo) -> list[datetime]:
     """Each instant that the wall-clock time may mean. An hour repeats when summer time ends."""
-    if zone in _ZONE_HOURS:
-        return [local.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[zone])))]
-    if zone and zone[0] in "+-":
-        return [datetime.fromisoformat(local.isoformat() + zone)]
+    if zone in ZONE_HOURS:
+        return [local.replace(tzinfo=timezone(timedelta(hours=ZONE_HOURS[zone])))]
+    if offset := zone and re.search(r"([-+])(\d\d?):?(\d\d)?$", zone):
+        sign, hours, minutes = offset.groups("00")
+        return [datetime.fromisoformat(f"{local.isoformat()}{sign}{hours:0>2}:{minutes}")]
     both = [local.replace(tzinfo=default, fold=fold) for fold in (0, 1)]
     return [instant for instant in both if zone in (None, instant.tzname())]
 
@@ -187,7 +183,7 @@ def _possible_days(parts: dict[str, str], calendar: Calendar) -> set[date]:
         readings = [dict(zip(order, numbers, strict=True)) for order in orders]
     elif "month" in parts:
         month = parts["month"]
-        number = month if month.isdigit() else str(_MONTHS.index(month) + 1)
+        number = month if month.isdigit() else str(_MONTH_NUMBERS[month[:3].lower()])
         readings = [
             {"y": parts.get("year") or parts.get("late_year", ""), "m": number, "d": parts["day"]}
         ]
@@ -208,5 +204,5 @@ def _day(reading: dict[str, str], latest: date) -> date | None:
         except ValueError:
             continue
         if year or day <= latest:
-            return day
+            return day if day.year >= 1900 else None
     return None

@@ -1,191 +1,181 @@
-"""Kafka values to events. Nothing is held back: what one value holds goes out with it."""
+"""Read a Kafka partition's values as events, and know which offset may then be committed."""
 
 import time
-from collections.abc import Callable, Sequence
+import zlib
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, timedelta
-from functools import lru_cache, partial
-from itertools import chain
-from operator import add, attrgetter
-from typing import Any, TypeVar
+from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-from nulog_stream.inputs import otlp
-from nulog_stream.inputs.events import (
-    EventReader,
-    Events,
-    after_id,
-    end_of_head,
-    have_text,
-    numbered,
-    runs,
-    with_received,
-)
-from nulog_stream.inputs.joining import finish
-from nulog_stream.inputs.layer import RefusedError
-from nulog_stream.inputs.moulds import moulds_of
-from nulog_stream.inputs.times import CLOCK_SKEW, Calendar, from_milliseconds
-from nulog_stream.inputs.unwrapping import Unwrapper, as_json
-from nulog_stream.records import (
-    LINE_TOO_LONG,
-    MAX_LINE_BYTES,
-    MAX_VALUE_BYTES,
-    dead_letter,
-    is_too_long,
-    new_event,
-)
+import msgspec
+
+from nulog_stream.inputs.envelopes import otlp
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.joining import Written
+from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.reader import EventReader
+from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.records import MAX_VALUE_BYTES
 
 _YEAR_9999_MS = 253_370_764_800_000
 _DAY_MS = 86_400_000
-# A byte that is not UTF-8 becomes four, so no value up to this size makes too long a line.
-_SURELY_SHORT = MAX_LINE_BYTES // 4
-_Made = TypeVar("_Made")
+_GZIP = b"\x1f\x8b"
+# The first bytes of OTLP's protobuf, of gzip and of a byte order mark.
+_ODD_FIRST_BYTES = (otlp.FIRST_BYTE, _GZIP[0], 0xEF)
+# Kafka takes 4 KiB with an offset. A source left out only has its lines repeated after a restart.
+_MOST_WRITTEN = 80
 
 
-class Values(Events):
-    """A batch's events, the message that each came from and its time, and dead letters.
+class Message(Protocol):
+    offset: int
+    timestamp: int | None
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]]
 
-    Every message gives at least one event or dead letter.
+
+class Checkpoint(NamedTuple):
+    """Where to start again. `note` is stored with the offset, and names the lines to pass over.
+
+    Those are the later lines of events that began before the offset and have gone out.
     """
 
-    def __init__(self, unwrapper: Unwrapper) -> None:
-        super().__init__()
-        self.origins: list[Any] = []
-        self.times: list[int] = []
-        self.dead: list[bytes] = []
+    offset: int
+    note: str = ""
+
+
+class Released(NamedTuple):
+    """The messages that are dealt with once a release's records are written."""
+
+    offsets: range
+    checkpoint: Checkpoint
+
+
+class PartitionReader:
+    def __init__(self, unwrapper: Unwrapper, name: str, start: Checkpoint | None = None) -> None:
+        """`name` is `topic/partition`. `start` is what its last owner committed."""
+        self._prefix = f"{name}/"
+        self._start = start
+        self._held: list[Message] = []
+        self._next_offset = 0
         self._unwrapper = unwrapper
+        self._written: Written = {}
+        self._reader = EventReader(unwrapper, self._prefix, self._calendar(0))
 
-    def read(self, *partitions: Sequence[Any]) -> list[int]:
-        """Each partition's messages. Returns how many events there are after each partition."""
-        messages, settings = list(chain.from_iterable(partitions)), self._unwrapper.settings
-        now = int(time.time() * 1000)
-        stamps = map(attrgetter("timestamp"), messages)
-        times = [one if one is not None and 0 <= one < _YEAR_9999_MS else now for one in stamps]
-        zone, order = settings.timezone, settings.date_order
-        calendars = _for_each(lambda one: _calendar(zone, order, one // _DAY_MS), times)
-        ids = list(chain.from_iterable(map(_ids, filter(None, partitions))))
-        are_quick, add_quickly = self._short_cut(_single_lines(messages), ids, times, calendars)
-        edges, done = [], 0
-        for count in map(len, partitions):
-            for is_quick, start, end in runs(are_quick[done : done + count]):
-                run = slice(done + start, done + end)
-                if is_quick:
-                    add_quickly(run)
-                    self.origins += messages[run]
-                    self.times += times[run]
-                else:
-                    for one in zip(messages[run], times[run], calendars[run], strict=True):
-                        self._read(*one)
-            done += count
-            edges.append(len(self.messages))
-        return edges
+    @property
+    def first_held(self) -> Message | None:
+        return self._held[0] if self._held else None
 
-    def _short_cut(
-        self, lines: list[str], ids: list[bytes], times: list[int], calendars: list[Calendar]
-    ) -> tuple[list[bool], Callable[[slice], None]]:
-        """Which lines need not go the long way, and what adds a run of them."""
-        settings = self._unwrapper.settings
-        if settings.format == "auto" and lines:
-            heads = list(map(add, ids, _for_each(end_of_head, times)))
-            fallbacks = _for_each(from_milliseconds, times)
-            filled = moulds_of(self._unwrapper).fill(lines, heads, fallbacks, calendars)
-            return list(map(bool, filled.openings)), partial(self.add_filled, filled)
+    @property
+    def held_bytes(self) -> int:
+        first = self._reader.joiner.first_held
+        return self._reader.position - first.position if first else 0
 
-        def add_bare(run: slice) -> None:
-            rests = _for_each(partial(after_id, settings.service), times[run])
-            self.add_plain(map(add, ids[run], rests), lines[run], settings.service)
-
-        return have_text(lines) if self._unwrapper.is_bare else [False] * len(lines), add_bare
-
-    def _read(self, message: Any, received: int, calendar: Calendar) -> None:
-        prefix = f"{message.topic}/{message.partition}/{message.offset}/"
-        buried = len(self.dead)
-        try:
-            self._read_value(prefix, message.value, received, calendar)
-        except RefusedError as error:
-            self.dead.append(dead_letter(f"{prefix}0", str(error), message.value))
-        if len(self.messages) == len(self.origins) and buried == len(self.dead):
-            blank = with_received(new_event(f"{prefix}0", ""), received)
-            self.add(blank, "", self._unwrapper.settings.service)
-        made = len(self.messages) - len(self.origins)
-        self.origins += [message] * made
-        self.times += [received] * made
-
-    def _read_value(
-        self, prefix: str, value: bytes | None, received: int, calendar: Calendar
-    ) -> None:
-        if value is None:
-            raise RefusedError("the value is null")
-        if len(value) > MAX_VALUE_BYTES:
-            raise RefusedError(f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
-        unwrapper, settings = self._unwrapper, self._unwrapper.settings
-        text = _text(value)
-        if not text or text.isspace():
-            return
-        if unwrapper.is_bare and "\n" not in text:
-            self._check_length(text)
-            self.add(with_received(new_event(f"{prefix}0", text), received), text, settings.service)
-            return
-        if not unwrapper.is_bare and (records := otlp.from_protobuf(value)):
-            lines = [unwrapper.peel(record.inner, [record]) for record in records]
-        elif "\n" not in text:
-            lines = unwrapper.unwrap(text)
-        elif not unwrapper.is_bare and isinstance(data := as_json(text), dict):
-            lines = unwrapper.unwrap_object(data)
-        else:
-            self._read_lines(
-                EventReader(unwrapper, prefix, calendar, self._refuse, received), prefix, text
+    def read(self, messages: Sequence[Message], unwrapper: Unwrapper, into: Events) -> None:
+        """Events go to `into` only if the offsets have gone back, as in a topic created anew."""
+        if self._start and messages:
+            written = (
+                _read_note(self._start.note) if messages[0].offset >= self._start.offset else {}
             )
-            return
-        for line in lines:
-            self._check_length(line.message)
-        for index, line in enumerate(lines):
-            event, source = finish(f"{prefix}{index}", line, [], calendar)
-            self.add(with_received(event, received), source, settings.service)
+            self._start = None
+            self._begin(unwrapper, written)
+        if unwrapper is not self._unwrapper:
+            # A record is the work of one model version, so what is held is read again.
+            held, self._held = self._held, []
+            self._begin(unwrapper, self._written)
+            self._read(held)
+        if messages and messages[0].offset < self._next_offset:
+            self._reader.close(into)
+            self._held = []
+            self._begin(unwrapper, {})
+        self._read(messages)
 
-    @staticmethod
-    def _check_length(line: str) -> None:
-        if is_too_long(line):
-            raise RefusedError(LINE_TOO_LONG)
+    def _read(self, messages: Sequence[Message]) -> None:
+        self._held += messages
+        self._next_offset = messages[-1].offset + 1 if messages else self._next_offset
+        reader, today = self._reader, range(0)
+        for message in messages:
+            received, value = message.timestamp, message.value
+            if received is None or received not in today:
+                received, today = self._set_day(received)
+            # A line in no envelope is known by its key, which is often its host or file.
+            line = Line(message.offset, 0, "/0", message, received, message.key)
+            if value and value[0] not in _ODD_FIRST_BYTES and len(value) <= MAX_VALUE_BYTES:
+                reader.read_value(line, value.decode("utf-8", "backslashreplace"))
+            elif value is None:
+                reader.refuse(line, "the value is null")
+            else:
+                self._read_odd(line, value)
 
-    def _read_lines(self, reader: EventReader, prefix: str, text: str) -> None:
-        lines = [line.rstrip("\r") for line in text.split("\n")]
-        for index, line in enumerate(lines):
-            if is_too_long(line):
-                self._refuse(f"{prefix}{index}", LINE_TOO_LONG, line)
-                lines[index] = ""
-        reader.read(0, lines, self)
-        reader.close(self)
+    def release(self, into: Events, *, is_live: bool, everything: bool = False) -> Released | None:
+        """Add the events that are over. None if no message was in hand."""
+        if everything or not self._unwrapper.settings.join_wait_ms:
+            self._reader.close(into)
+        else:
+            self._reader.release(into, is_live=is_live)
+        if not self._held:
+            return None
+        start, first = self._held[0].offset, self._reader.joiner.first_held
+        end = first.number if first else self._held[-1].offset + 1
+        del self._held[: bisect_left(self._held, end, key=attrgetter("offset"))]
+        self._written = dict(self._reader.joiner.released_past(end))
+        return Released(range(start, end), Checkpoint(end, _note(self._written)))
 
-    def _refuse(self, event_id: str, reason: str, line: str) -> None:
-        self.dead.append(dead_letter(event_id, reason, line.encode()))
+    def _begin(self, unwrapper: Unwrapper, written: Written) -> None:
+        self._unwrapper, self._written = unwrapper, written
+        self._reader = EventReader(unwrapper, self._prefix, self._calendar(0), written)
+
+    def _set_day(self, received: int | None) -> tuple[int, range]:
+        if received is None or not 0 <= received < _YEAR_9999_MS:
+            received = int(time.time() * 1000)
+        day = received // _DAY_MS
+        self._reader.calendar = self._calendar(day)
+        return received, range(day * _DAY_MS, (day + 1) * _DAY_MS)
+
+    def _calendar(self, day: int) -> Calendar:
+        settings = self._unwrapper.settings
+        return _calendar(settings.timezone, settings.date_order, day)
+
+    def _read_odd(self, line: Line, value: bytes) -> None:
+        is_wrapped = not self._unwrapper.is_bare and len(value) <= MAX_VALUE_BYTES
+        if is_wrapped and value.startswith(_GZIP):
+            value = _gunzipped(value)
+        if len(value) > MAX_VALUE_BYTES:
+            self._reader.refuse(line, f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
+        elif not (is_wrapped and self._reader.read_protobuf(line, value)):
+            self._reader.read_value(line, value.decode("utf-8-sig", "backslashreplace"))
 
 
-def _text(value: bytes) -> str:
-    return value.decode("utf-8", "backslashreplace").removeprefix("\ufeff").rstrip("\r\n")
+def _gunzipped(value: bytes) -> bytes:
+    """Only so far as to show that it is past the limit. What is no whole gzip stays as it is."""
+    parts, rest, room = [], value, MAX_VALUE_BYTES + 1
+    with suppress(zlib.error):
+        while rest and room:
+            stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+            parts.append(stream.decompress(rest, room))
+            rest, room = stream.unused_data, room - len(parts[-1])
+            if room and not stream.eof:
+                return value
+        return b"".join(parts)
+    return value
 
 
-def _single_lines(messages: Sequence[Any]) -> list[str]:
-    """Each value's text if it is surely one short line, and else an empty one."""
-    return [
-        text
-        if value
-        and len(value) <= _SURELY_SHORT
-        and value[0] != otlp.FIRST_BYTE
-        and "\n" not in (text := _text(value))
-        else ""
-        for value in map(attrgetter("value"), messages)
-    ]
+def _note(written: Written) -> str:
+    some = dict(islice(written.items(), _MOST_WRITTEN))
+    return msgspec.json.encode(some).decode() if some else ""
 
 
-def _ids(messages: Sequence[Any]) -> list[bytes]:
-    place = f"{messages[0].topic}/{messages[0].partition}/"
-    return numbered(place, map(attrgetter("offset"), messages), b"/0")
-
-
-def _for_each(make: Callable[[int], _Made], times: Sequence[int]) -> list[_Made]:
-    """Many messages share a millisecond."""
-    made = {one: make(one) for one in set(times)}
-    return list(map(made.__getitem__, times))
+def _read_note(note: str) -> Written:
+    """Whoever sets the group's offsets may leave a note of their own."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(note, type=Written)
+    return {}
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """The counts topic: each second, a worker tells the monitor what it has parsed."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -39,15 +39,12 @@ class CountWriter:
     async def __aexit__(self, *_: object) -> None:
         await self.hand_over()
 
-    def add(
-        self, partition: Any, messages: Sequence[Any], lines: Columns, bundle: "Bundle"
-    ) -> None:
-        """Count the `lines` that `bundle` made of a partition's `messages`."""
+    def add(self, partition: Any, offsets: range, lines: Columns, bundle: "Bundle") -> None:
+        """Count the `lines` that `bundle` made of a partition's `offsets`."""
         if bundle.version != self._version:
             self._version = bundle.version
             self._known = {entry.template.id for entry in bundle.catalog.active}
             self._known |= {Template.of(pin).id for pin in bundle.pins}
-        offsets = range(messages[0].offset, messages[-1].offset + 1)
         self._tally.add(_name(partition), offsets, lines, self._version, self._known)
 
     def reach(self, ends: dict[Any, Reached]) -> None:

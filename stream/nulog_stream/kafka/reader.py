@@ -58,7 +58,7 @@ def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
     )
 
 
-async def commit(consumer: Any, offsets: dict[Any, int] | None = None) -> None:
+async def commit(consumer: Any, offsets: dict[Any, Any] | None = None) -> None:
     try:
         await consumer.commit(offsets)
     except KafkaError as error:
@@ -91,8 +91,9 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def __aexit__(self, *_: object) -> None:
         await clients.close(self._consumer.stop())
 
-    async def next_batch(self, quotas: Mapping[Any, int]) -> Batch:
-        """Wait until the batch is full or old enough. It is empty after a short idle time.
+    async def next_batch(self, quotas: Mapping[Any, int], *, hurry: bool = False) -> Batch:
+        """Wait until the batch is full or old enough. It is empty after a short idle time,
+        which `hurry` makes shorter still.
 
         A partition in `quotas` gives at most that many messages, and is not kept waiting. The
         others have room of their own in the batch, so that no flood can crowd them out.
@@ -105,7 +106,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             for left in range(quotas[partition], 0, -_STEP_MESSAGES):
                 if room:
                     await self._gather([partition], 0, left, room)
-        idle = 0 if self._gathering else _LIMITED_SECONDS if limited else _IDLE_SECONDS
+        idle = 0 if self._gathering else _LIMITED_SECONDS if limited or hurry else _IDLE_SECONDS
         if not limited:
             await self._gather_freely((), idle)
         elif free := assigned.difference(limited):
@@ -154,13 +155,23 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         topics = self._settings.topics.inputs
         return {topic: len(self._consumer.partitions_for_topic(topic) or ()) for topic in topics}
 
-    async def commit(self, batch: Batch) -> None:
-        offsets = {partition: messages[-1].offset + 1 for partition, messages in batch.items()}
-        for partition, offset in offsets.items():
+    async def at_end(self) -> set[Any]:
+        """The partitions that had no more for us when the broker last answered."""
+        consumer, ended = self._consumer, set()
+        for partition in list(self._answers):
+            fetched = consumer.last_poll_timestamp(partition)
+            end = consumer.last_stable_offset(partition)
+            if fetched and await consumer.position(partition) >= end:
+                ended.add(partition)
+        return ended
+
+    async def commit(self, checkpoints: Mapping[Any, tuple[int, str]]) -> None:
+        """Each partition's offset, and a note that its next owner finds in `committed`."""
+        for partition, (offset, _) in checkpoints.items():
             if partition in self._consumer.assignment():
                 end = self._consumer.highwater(partition) or offset
                 metrics.LAG.labels(*partition).set(max(end - offset, 0))
-        await commit(self._consumer, offsets)
+        await commit(self._consumer, {place: tuple(one) for place, one in checkpoints.items()})
 
     async def on_partitions_revoked(self, revoked: Any) -> None:
         # Nothing of a half-gathered batch was written, and the next owner reads it again.
@@ -171,6 +182,21 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: Any) -> None:
         self._answers = dict.fromkeys(assigned, (0, 0))
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
+
+    async def committed(self) -> dict[Any, tuple[int, str]]:
+        """The group's offsets with their notes, which aiokafka's consumer does not give out."""
+
+        def ask() -> dict[Any, tuple[int, str]]:
+            group = self._settings.kafka.group_id
+            with clients.admin(self._settings.kafka) as admin:
+                stored = admin.list_group_offsets(group)[group]
+            return {place: (one.offset, one.metadata or "") for place, one in stored.items()}
+
+        try:
+            return await asyncio.to_thread(ask)
+        except UserError as error:
+            logs.warn("cannot read the offsets' notes: a trace's end may be repeated", cause=error)
+            return {}
 
     async def _fetch(self, partitions: Collection[Any], seconds: float, most: int) -> Batch:
         """With no `partitions`, from all."""

@@ -1,11 +1,14 @@
 """The sample topic: workers write lines to it, and whoever owns its partition is the trainer."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
+import msgspec
 import orjson
 from aiokafka import TopicPartition
 
+from nulog_stream.inputs.samples import SampledLine
 from nulog_stream.kafka import clients, reader
 from nulog_stream.kafka.writer import Message
 from nulog_stream.records import TOPIC_FORMAT
@@ -15,35 +18,45 @@ from nulog_stream.settings import Settings
 _MESSAGE_CHARACTERS = 128 << 10
 
 
-def sample_messages(lines: Sequence[str], new_lines: int, version: str) -> list[Message]:
+class _Part(msgspec.Struct):
+    lines: list[str]
+    # One for each line. Release 0.1.0 wrote none.
+    services: list[str] = []
+
+
+def sample_messages(lines: Sequence[SampledLine], new_lines: int, version: str) -> list[Message]:
     """The first message's key and header tell the trainer how many lines `version` did not know."""
-    parts: list[list[str]] = [[]]
+    parts: list[list[SampledLine]] = [[]]
     size = 0
     for line in lines:
         if size > _MESSAGE_CHARACTERS:
             parts.append([])
             size = 0
         parts[-1].append(line)
-        size += len(line) + 1
+        size += len(line) + len(line.service) + 2
     return [
         (
             version.encode(),
-            orjson.dumps({"format": TOPIC_FORMAT, "lines": part}),
+            orjson.dumps(
+                {"format": TOPIC_FORMAT, "lines": part, "services": [one.service for one in part]}
+            ),
             [("new", b"%d" % (0 if number else new_lines))],
         )
         for number, part in enumerate(parts)
     ]
 
 
-def read_sample(settings: Settings) -> Iterator[str]:
+def read_sample(settings: Settings) -> Iterator[SampledLine]:
     """Every line on the topic. A message that is not ours is passed over."""
     with clients.consumer(settings.kafka) as consumer:
         partitions = clients.assign_all(consumer, settings.topics.sample)
         for message in clients.read_to_end(consumer, partitions):
             try:
-                yield from filter(str.strip, orjson.loads(message.value)["lines"])
-            except (ValueError, LookupError, TypeError):
+                part = msgspec.json.decode(message.value, type=_Part)
+            except (ValueError, TypeError):
                 continue
+            for text, service in zip_longest(part.lines, part.services[: len(part.lines)]):
+                yield SampledLine.of(text, service)
 
 
 class TrainerSeat:

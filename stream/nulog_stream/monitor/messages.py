@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from nulog_stream.inputs.levels import Level
+
 # The template id of lines that are counted without their template, to bound a flood.
 OTHER = ""
 
 _Number = Annotated[int, Field(ge=0, lt=1 << 48)]
 _Id = Annotated[str, Field(pattern=r"^([0-9a-f]{16})?$")]
-Level = Literal["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"]
 # The window's number since the epoch, the template's id, the service, the level, and the lines.
 Row = tuple[_Number, _Id, str | None, Level | None, Annotated[int, Field(gt=0, lt=1 << 31)]]
 

@@ -9,7 +9,8 @@ from itertools import islice, repeat
 from operator import floordiv
 from typing import Any, NamedTuple
 
-from nulog_stream.monitor.messages import OTHER, Counts, Description, Descriptions, Level
+from nulog_stream.inputs.levels import Level
+from nulog_stream.monitor.messages import OTHER, Counts, Description, Descriptions
 
 # Between two calls of `take`. Further drafts are counted as `OTHER`; further examples wait.
 NEW_DRAFTS = 1000

@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
-from nulog_stream.inputs.levels import LEVELS
+from nulog_stream.inputs.levels import LEVELS, Level
 from nulog_stream.kafka.model_topic import KEPT_VERSIONS, Chain
 from nulog_stream.monitor.alert_log import AlertLog
 from nulog_stream.monitor.evidence import ERROR_LEVELS, highest_level
 from nulog_stream.monitor.history import Numbers
 from nulog_stream.monitor.judging import HISTORY_WINDOWS
 from nulog_stream.monitor.lineage import Lineage
-from nulog_stream.monitor.messages import OTHER, Level
+from nulog_stream.monitor.messages import OTHER
 from nulog_stream.monitor.watch import Watch
 
 PAGE_ROWS = 50

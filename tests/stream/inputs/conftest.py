@@ -3,10 +3,9 @@ from datetime import date
 
 import pytest
 
-from harness import as_messages, check_record
+from harness import as_messages, check_record, events_of
 from nulog_stream import offline, pipeline
-from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.inputs.values import Values
+from nulog_stream.conversion import dead_letters
 from nulog_stream.settings import InputSettings
 
 
@@ -21,11 +20,10 @@ def _finished(made):
 def from_kafka(base):
     """The records and dead letters that the worker makes of some values."""
 
-    def read(*values, parser=base, **settings):
-        made = Values(Unwrapper(InputSettings(**settings), parser.bundle.layouts))
-        made.read(as_messages(values))
-        records, _ = pipeline.enrich(parser, made)
-        return _finished(records) + [json.loads(letter) for letter in made.dead]
+    def read(*values, parser=base, apart_ms=0, **settings):
+        events = events_of(as_messages(values, apart_ms), parser.bundle.layouts, **settings)
+        records, _ = pipeline.enrich(parser, events)
+        return _finished(records) + [json.loads(letter) for letter in dead_letters(events)]
 
     return read
 

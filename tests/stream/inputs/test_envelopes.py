@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from harness import as_messages, events_of
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.settings import InputSettings
@@ -153,7 +154,7 @@ def test_values_pass_through_exactly(from_kafka):
     assert record["message"] == "a\tb \\ud800"
     assert record["fields"] == {"id": 2**127 + 1, "ratio": "NaN"}
     precise = '{"a":0.12345678901234567890123,"b":[-1e999]}'
-    again = exact_json.dumps(exact_json.loads(precise))
+    again = exact_json.dumps(exact_json.load_object(precise))
     assert json.loads(again, parse_float=Decimal) == json.loads(precise, parse_float=Decimal)
 
 
@@ -209,9 +210,8 @@ def test_a_programs_own_message_is_not_searched_for_a_header(from_kafka):
     ],
 )
 def test_the_trainer_finds_the_same_message_in_a_sampled_line(text):
-    unwrapper = Unwrapper(InputSettings())
-    (line,) = unwrapper.unwrap(text)
-    assert unwrapper.message_of(line.source) == line.message
+    events = events_of(as_messages([text]))
+    assert [Unwrapper(InputSettings()).message_of(events.sampled(0))] == events.messages
 
 
 def test_otlp_that_would_take_unbounded_time_or_memory_is_a_dead_letter(from_kafka):

@@ -7,8 +7,9 @@ import pytest
 from nulog_model import Parser, learning
 from nulog_stream import pipeline
 from nulog_stream.demo_logs import demo_lines
-from nulog_stream.inputs.layouts import Layouts
-from nulog_stream.inputs.line_format import LineFormat
+from nulog_stream.inputs.headers import layouts
+from nulog_stream.inputs.headers.line_format import LineFormat
+from nulog_stream.inputs.samples import SampledLine
 from nulog_stream.inputs.times import Calendar, read_time
 from nulog_stream.settings import InputSettings
 
@@ -93,7 +94,7 @@ def test_an_access_log_has_one_template_for_each_layout(from_file):
         ("25/02/2024 01:00:00 PM", "UTC", "2024-02-25T13:00:00Z"),
         ("10:00:00", "UTC", None),
         ("2025-02-30 10:00:00", "UTC", None),
-        (1772179201250, "Asia/Tokyo", "2026-02-27T08:00:01.250Z"),
+        ("1772179201250", "Asia/Tokyo", "2026-02-27T08:00:01.250Z"),
     ],
 )
 def test_a_time_is_completed_by_rule_and_never_guessed(text, zone, expected):
@@ -125,7 +126,7 @@ def test_an_unknown_header_is_learned_and_saved_with_the_model(
     words = ["cart", "mail", "stock"]
     lines = [layout.format(n=n, word=words[n % 3]) + text for n, text in enumerate(messages)]
     parser = Parser("cpu")
-    pipeline.learn(parser, InputSettings(), lines)
+    pipeline.learn(parser, InputSettings(), list(map(SampledLine, lines)))
     parser.save(tmp_path / "model")
     records = from_file("\n".join(lines), parser=Parser.load(tmp_path / "model", "cpu"))
     assert [record["message"] for record in records] == messages
@@ -142,7 +143,7 @@ def test_an_unknown_header_is_learned_and_saved_with_the_model(
 )
 def test_the_start_of_a_message_is_not_taken_for_a_header(layout):
     lines = [layout.format(n=n, word=word) for n, word in enumerate(["cart", "mail", "stock"] * 9)]
-    assert Layouts().learn(lines).layouts == ()
+    assert layouts.learn({}, {"shop": lines}) == {"shop": ()}
 
 
 def test_a_format_works_as_in_logparser(from_file):
@@ -152,7 +153,7 @@ def test_a_format_works_as_in_logparser(from_file):
     assert (first["timestamp"], first["level"], first["logger"]) == (f"{AT}Z", "WARN", "a.B")
     assert (first["message"], first["fields"]["PID"]) == ("lost: 3", "7")
     assert (second["message"], third["message"]) == ("x", "no header")
-    assert LineFormat("[<Time>]|<Content>").header("[1]|a|b").inner == "a|b"
-    assert LineFormat("<A> <B> <C> <D> <E> <F>: <Content>").header("word " * 100_000) is None
+    assert LineFormat("[<Time>]|<Content>").fields("[1]|a|b")["Content"] == "a|b"
+    assert LineFormat("<A> <B> <C> <D> <E> <F>: <Content>").fields("word " * 100_000) is None
     with pytest.raises(ValueError, match="<Content>"):
         LineFormat("json")

@@ -94,12 +94,12 @@ def test_a_line_that_the_runtime_split_is_whole_again(from_file):
     assert record["message"] == "x" * 16384 + "y"
 
 
-def test_on_kafka_nothing_is_held_back_and_any_depth_makes_few_templates(from_kafka):
+def test_frames_that_come_too_late_continue_and_any_depth_makes_few_templates(from_kafka):
     names = ["".join(chr(103 + int(digit)) for digit in str(n)) for n in range(200)]
     frames = [f"\tat com.shop.{name.title()}.{name}(A.java:1)" for name in names]
     frames += [f'  File "/{name}.py", line 1, in {name}' for name in names]
     frames += [f"    return {name}()" for name in names] + [f"a/{name}.F(0x1)" for name in names]
-    head, *records = from_kafka("request failed", *frames)
+    head, *records = from_kafka("request failed", *frames, apart_ms=1000)
     assert "continues" not in head
     assert [record["continues"] for record in records] == [True] * len(frames)
     assert len({record["template"] for record in records}) == 3

@@ -2,8 +2,6 @@
 
 import re
 
-from nulog_stream.inputs.layer import Layer
-
 _FIELD = re.compile(r"<([A-Za-z_]\w*)>")
 _PIECE = re.compile(rf"{_FIELD.pattern}|\\.| +|\[(?=<)|.", re.DOTALL)
 _TIME_FIELDS = ("year", "month", "date", "day", "time", "timestamp")
@@ -29,20 +27,14 @@ class LineFormat:
             raise ValueError(
                 f"the text between fields is a regular expression: {error.msg}"
             ) from None
-        self._time_fields = [name for name in names if name.lower() in _TIME_FIELDS]
-        self._roles = {_ROLES[name.lower()]: name for name in names if name.lower() in _ROLES}
+        self.time_fields = [name for name in names if name.lower() in _TIME_FIELDS]
+        self.roles = {name: _ROLES[name.lower()] for name in names if name.lower() in _ROLES}
 
-    def header(self, text: str) -> Layer | None:
+    def fields(self, text: str) -> dict[str, str] | None:
+        """None if the line does not fit."""
         if not (found := self._pattern.fullmatch(text.strip())):
             return None
-        fields = {name: part for name, part in found.groupdict().items() if part is not None}
-        layer = Layer(fields.pop("Content", ""), fields, is_header=True, is_last=True)
-        layer.roles = {
-            role: (fields[key], key) for role, key in self._roles.items() if key in fields
-        }
-        if time := " ".join(fields.get(name, "") for name in self._time_fields):
-            layer.roles["time"] = (time, None)
-        return layer
+        return {name: part for name, part in found.groupdict().items() if part is not None}
 
 
 def _as_regex(text: str) -> str:

@@ -1,20 +1,24 @@
-"""Learn the headers that no standard describes, from a sample of lines.
+"""Learn the columns of a header that only many lines can show, such as a host or a plain word.
 
-A layout is a list of column kinds. It holds no text of the lines, and bundles store it.
+A layout is a list of column kinds. It holds no text of the lines, and bundles store it, so a kind
+keeps its meaning in every release. The patterns read a line and its masked text alike.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
 from statistics import median
 
-from nulog_stream.inputs.headers import LONGEST_HEADER, general_header
-from nulog_stream.inputs.layer import Layer, header_layer
+from nulog_stream.inputs.headers.fixed import fixed_header
+from nulog_stream.inputs.headers.header import LONGEST_HEADER, Header, Part, mask
+from nulog_stream.inputs.headers.parts import header_by_parts
 from nulog_stream.inputs.levels import LEVEL_PATTERN
 from nulog_stream.inputs.times import TIME_PATTERNS
 
 Layout = tuple[str, ...]
+# By service. Those under the empty name are for the lines of every service that is not listed.
+Layouts = Mapping[str, tuple[Layout, ...]]
 
 _END = r"[,:]?(?: *\| *|\s+(?:- +)?|$)"
 _TIMES = {
@@ -22,7 +26,7 @@ _TIMES = {
         f"time: {name}": rf"\[?({form})\]?(?:{_END}|(?<=\]))"
         for name, form in TIME_PATTERNS.items()
     },
-    "time: epoch": rf"\[?(1\d{{9}}(?:\d{{3}}|\.\d+)?)\]?{_END}",
+    "time: epoch": rf"\[?([01]\d{{9}}(?:\d{{3}}|\.\d+)?)\]?{_END}",
 }
 # Kinds that are plainly no prose. Each captures its value and takes the separator after it.
 _MARKED = {
@@ -40,7 +44,7 @@ _COLUMN = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _KINDS.items
 _OPENING = re.compile(r"(?<![^\s|\]])([^\W\d]{2,})")
 _PREPOSITIONS = frozenset("at on since until for from to is of by after before".split())
 
-MAX_LAYOUTS = 32
+MAX_LAYOUTS, MAX_SERVICES = 32, 5000
 _MOST_COLUMNS = 12
 _LATEST_TIME_COLUMN = 6
 _FEWEST_LINES = 8
@@ -49,46 +53,60 @@ _AGREEMENT = 0.95
 _FEWEST_OPENINGS = 3
 
 
-class Layouts:
-    def __init__(self, layouts: Iterable[Layout] = ()) -> None:
-        self.layouts = tuple(layouts)
-        longest_first = sorted(self.layouts, key=len, reverse=True)
-        self.patterns = {_compile(layout): layout for layout in longest_first}
-
-    def header(self, text: str) -> Layer | None:
-        for columns, layout in self.patterns.items():
-            if found := columns.match(text, 0, LONGEST_HEADER):
-                return _layer(layout, found)
-        return None
-
-    def learn(self, lines: Iterable[str]) -> "Layouts":
-        """These layouts, which never change, and new ones for the lines that they do not fit."""
-        groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
-        for line in lines:
-            if not self.header(line) and (key := _family(line[:LONGEST_HEADER])):
-                groups[key].append(line[:LONGEST_HEADER])
-        largest_first = sorted(groups.values(), key=len, reverse=True)
-        found = (_layout_of(group) for group in largest_first if len(group) >= _FEWEST_LINES)
-        return Layouts([*dict.fromkeys([*self.layouts, *filter(None, found)])][:MAX_LAYOUTS])
+def with_layout(known: Header | None, masked: str, layouts: Iterable[Layout]) -> Header | None:
+    """The header, longer if a layout fits. As far as it reached, its own names are the better."""
+    for layout in sorted(layouts, key=len, reverse=True):
+        if (found := _compile(layout).match(masked)) and found.end() > (known.end if known else 0):
+            spans = (
+                found.span(at) for at, text in enumerate(found.groups(), 1) if text is not None
+            )
+            parts = [Part(name, *span) for name, span in zip(_names(layout), spans, strict=True)]
+            if known and known.has("level"):
+                more = [part for part in parts if part.start >= known.end]
+                parts = [*known.parts, *(_beside(known, part) for part in more)]
+            present = (part for part in parts if masked[part.start : part.end] not in ("", "-"))
+            return Header(tuple(present), found.end())
+    return known
 
 
-def _layer(layout: Layout, found: re.Match[str]) -> Layer:
-    """As far as a standard header reaches, its names for the columns are the better ones."""
-    text, end = found.string, found.end()
-    known = general_header(text)
-    reach = len(text) - len(known.inner) if known and "level" in known.fields else 0
-    if known and 0 < reach <= end:
-        parts = known.fields
-        taken = (group for group, value in enumerate(found.groups(), 1) if value is not None)
-        for name, group in zip(_names(layout), taken, strict=True):
-            if found.start(group) >= reach:
-                parts.setdefault(name, found[group])
-    else:
-        values = [value for value in found.groups() if value is not None]
-        parts = dict(zip(_names(layout), values, strict=True))
-    return header_layer(parts, text[end:])
+def _beside(known: Header, part: Part) -> Part:
+    return part._replace(name="header") if known.has(part.name) else part
 
 
+def learn(current: Layouts, lines: Mapping[str, Sequence[str]]) -> Layouts:
+    """Each service's layouts, which never change, and new ones for its lines that they do not fit.
+
+    A service with enough lines is listed from then on, so that no other's layouts reach it.
+    """
+    learned = dict(current)
+    for service, own in sorted(lines.items()):
+        if len(own) >= _FEWEST_LINES and (service in learned or len(learned) <= MAX_SERVICES):
+            heads = [line[:LONGEST_HEADER] for line in own]
+            kept = learned.get(service, _in_use(current.get("", ()), heads))
+            learned[service] = tuple(dict.fromkeys([*kept, *_new(kept, heads)]))[:MAX_LAYOUTS]
+    return learned
+
+
+def _in_use(layouts: Iterable[Layout], lines: Sequence[str]) -> tuple[Layout, ...]:
+    """A service keeps what it was read with before it was listed, and so its templates."""
+    return tuple(one for one in layouts if any(map(_compile(one).match, lines)))
+
+
+def _new(layouts: Sequence[Layout], lines: Iterable[str]) -> Iterable[Layout]:
+    groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
+    for line in lines:
+        if not any(_compile(one).match(line) for one in layouts) and (key := _family(line)):
+            groups[key].append(line)
+    largest_first = sorted(groups.values(), key=len, reverse=True)
+    return filter(None, (_layout_of(one) for one in largest_first if len(one) >= _FEWEST_LINES))
+
+
+@lru_cache(maxsize=1 << 14)
+def _known(masked: str) -> Header | None:
+    return fixed_header(masked) or header_by_parts(masked)
+
+
+@lru_cache(maxsize=1024)
 def _compile(layout: Layout) -> re.Pattern[str]:
     return re.compile("".join(f"(?>{_KINDS[kind]})" for kind in layout), re.ASCII)
 
@@ -106,13 +124,15 @@ def _names(layout: Layout) -> list[str]:
 
 
 def _family(line: str) -> tuple[object, ...] | None:
-    """Lines of one layout have their time in one column and form, and the same known fields."""
+    """Lines of one layout have their time in one column and form, and a level or none."""
     at = 0
     for column in range(_LATEST_TIME_COLUMN):
         for kind in _TIMES:
             if _COLUMN[kind].match(line, at):
-                known = general_header(line)
-                return column, kind, line[at] == "[", *(known.fields if known else ())
+                known = _known(mask(line))
+                if known and known.is_closed:
+                    return None
+                return column, kind, line[at] == "[", known is not None and known.has("level")
         if not (word := _COLUMN[_WORD].match(line, at)):
             break
         at = word.end()
@@ -142,12 +162,13 @@ def _layout_of(lines: Sequence[str]) -> Layout | None:
             unsure = 0 if kind in _TIMES or kind == "level" else unsure + (kind == _WORD)
     if best is None:
         return None
-    known = (general_header(line) for line in lines)
-    already = [
-        len(line) - len(layer.inner) if layer else 0
-        for line, layer in zip(lines, known, strict=True)
-    ]
+    already = [_reach(line) for line in lines]
     return best[0] if median(best[1]) > median(already) else None
+
+
+def _reach(line: str) -> int:
+    known = _known(mask(line))
+    return len(line) - len(line[known.end :].lstrip()) if known else 0
 
 
 def _is_sure(

@@ -1,0 +1,143 @@
+"""OpenTelemetry's log export requests, as protobuf or as JSON. Each holds many records."""
+
+import base64
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
+
+from nulog_stream.errors import RefusedError
+from nulog_stream.inputs import exact_json, levels
+from nulog_stream.inputs.envelopes import keys
+from nulog_stream.inputs.envelopes.batches import check_growth
+from nulog_stream.inputs.exact_json import Members
+from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.times import Calendar, read_time
+
+# The tag of the request's one field.
+FIRST_BYTE = 0x0A
+REQUEST_KEYS = ("resourceLogs", "resource_logs")
+_ID_KEYS = ("traceId", "spanId")
+_NAMES = {
+    "service": ["service.name", "k8s.pod.labels.app", *keys.NAMES["service"]],
+    "host": ["host.name"],
+}
+
+
+class Record(NamedTuple):
+    """A log record, with the attributes of its resource and scope, and the scope's name."""
+
+    own: LogRecord
+    shared: dict[str, Any]
+    logger: str
+
+
+def from_protobuf(value: bytes) -> list[Record]:
+    """None at all means that the value is something else."""
+    if not value or value[0] != FIRST_BYTE:
+        return []
+    try:
+        return list(_records(LogsData.FromString(value)))
+    except DecodeError:
+        return []
+
+
+def from_json(members: Members) -> list[Record]:
+    lists = {key: members[key] for key in REQUEST_KEYS if key in members}
+    if not any(bytes(value).startswith(b"[") for value in lists.values()):
+        return []
+    try:
+        data = _ids_as_base64(msgspec.json.decode(exact_json.dumps(lists)))
+        request = json_format.ParseDict(data, LogsData(), ignore_unknown_fields=True)
+    except (json_format.ParseError, ValueError, TypeError):
+        raise RefusedError("it has resourceLogs, but is not valid OTLP JSON") from None
+    return list(_records(request))
+
+
+def open_record(line: Line, record: Record, calendar: Calendar) -> str | Members:
+    """Give the line what the record says, and return its body."""
+    own = record.own
+    attributes = _attributes(own.attributes)
+    attributes |= {"span_id": own.span_id.hex()} if own.span_id else {}
+    attributes |= {"event.name": own.event_name} if own.event_name else {}
+    line.fields = dict(record.shared)
+    line.keep_all({key: one for key, one in attributes.items() if line.fields.get(key, ...) != one})
+    line.source, line.is_enveloped = exact_json.dumps(line.fields), True
+    line.trace = str(attributes.get("exception.stacktrace", ""))
+    line.logger, line.trace_id = record.logger or None, own.trace_id.hex() or None
+    line.level = levels.OPENTELEMETRY.get(own.severity_number) or levels.normalise(
+        own.severity_text
+    )
+    line.is_whole = line.level is not None
+    if moment := read_time(str(own.time_unix_nano or own.observed_time_unix_nano), calendar):
+        line.timestamp, line.time_is_stated = moment
+        line.seen = line.timestamp
+    for role, names in _NAMES.items():
+        if name := next((one for one in names if isinstance(line.fields.get(one), str)), None):
+            line.set_name(role, line.fields.pop(name))
+    if own.body.HasField("bytes_value"):
+        return own.body.bytes_value.decode(errors="backslashreplace")
+    match body := _value(own.body):
+        case str() | None:
+            return body or ""
+        case dict():
+            return exact_json.as_members(body)
+    return exact_json.dumps(body).decode()
+
+
+def _ids_as_base64(data: Any) -> Any:
+    """OTLP writes ids in hex, where protobuf's own JSON has base64. Null is a missing value."""
+    if isinstance(data, list):
+        return list(map(_ids_as_base64, data))
+    if not isinstance(data, dict):
+        return data
+    return {
+        key: base64.b64encode(bytes.fromhex(value)).decode()
+        if key in _ID_KEYS
+        else _ids_as_base64(value)
+        for key, value in data.items()
+        if value is not None
+    }
+
+
+def _records(request: LogsData) -> Iterator[Record]:
+    copied = sum(
+        (resource_size + by_scope.scope.ByteSize()) * len(by_scope.log_records)
+        for by_resource in request.resource_logs
+        for resource_size in [by_resource.resource.ByteSize()]
+        for by_scope in by_resource.scope_logs
+    )
+    check_growth(copied, request.ByteSize())
+    for by_resource in request.resource_logs:
+        resource = _attributes(by_resource.resource.attributes)
+        for by_scope in by_resource.scope_logs:
+            scope = by_scope.scope
+            shared = resource | _attributes(scope.attributes)
+            if scope.version:
+                shared["otel.scope.version"] = scope.version
+            for record in by_scope.log_records:
+                yield Record(record, shared, scope.name)
+
+
+def _attributes(pairs: Any) -> dict[str, Any]:
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value: Any) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return list(map(_value, value.array_value.values))
+        case "kvlist_value":
+            return _attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case "double_value" if not math.isfinite(value.double_value):
+            return str(value.double_value)
+        case kind:
+            return getattr(value, kind)

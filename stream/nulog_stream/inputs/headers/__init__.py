@@ -1,0 +1,1 @@
+"""What a program or a carrier writes before a message."""

@@ -1,0 +1,47 @@
+"""Where a header's parts lie in a line, and the masked text in which they are looked for."""
+
+import re
+from typing import NamedTuple
+
+LONGEST_HEADER = 1024
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+# In capitals it has to be longer, since glog glues E or F to a date.
+_ID = re.compile(
+    rb"[0a-fA-F]{8}(?:(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}|[0A-F]{4,}|(?<![A-F]0{7})[0a-f]*+)"
+)
+_HEX_TO_F = bytes.maketrans(b"0abcdeABCDEF", b"f" * 12)
+
+
+class Part(NamedTuple):
+    """`name` is a key of the record, such as `level`, or else of its `fields`."""
+
+    name: str
+    start: int
+    end: int
+
+
+class Header(NamedTuple):
+    parts: tuple[Part, ...]
+    # Where the text after it begins, with any indentation of its own.
+    end: int
+    # A carrier, such as syslog, wraps every line. A program writes its header once for an event.
+    is_carrier: bool = False
+    # Whether its last part shows that the message comes next, so that there is nothing to learn.
+    is_closed: bool = False
+
+    def has(self, name: str) -> bool:
+        return any(part.name == name for part in self.parts)
+
+
+def mask_ids(masked: bytes) -> bytes:
+    """In a text whose digits are 0, make each hex id a run of `f`."""
+    return _ID.sub(_as_id, masked)
+
+
+def _as_id(found: re.Match[bytes]) -> bytes:
+    return found[0] if found[0].isdigit() else found[0].translate(_HEX_TO_F)
+
+
+def mask(text: str) -> str:
+    """All that a header's reader sees of a text. Each character keeps its place."""
+    return mask_ids(text.encode("ascii", "replace").translate(DIGITS_TO_ZERO)).decode()

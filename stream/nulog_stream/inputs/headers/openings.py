@@ -1,0 +1,161 @@
+"""What a text opens with: its header, if it has one, and the kind of line behind that.
+
+It follows from the first characters with their digits and ids masked. So it is worked out once for
+each such start, and a repeat costs one look-up and a few slices.
+"""
+
+import re
+from functools import lru_cache
+
+import msgspec
+
+from nulog_stream.inputs import levels, times
+from nulog_stream.inputs.headers.fixed import fixed_header
+from nulog_stream.inputs.headers.header import DIGITS_TO_ZERO, LONGEST_HEADER, Header, mask_ids
+from nulog_stream.inputs.headers.layouts import Layout, Layouts, with_layout
+from nulog_stream.inputs.headers.parts import header_by_parts
+from nulog_stream.inputs.lines import Field
+from nulog_stream.inputs.memo import Memo
+from nulog_stream.inputs.traces import Kind, kind_of
+
+# Nearly every header ends well within this many characters, and before the first quote.
+_WINDOW, _SPARE = 208, 40
+_MEMO_BYTES = 32 << 20
+_NAMES = ("service", "host", "logger", "trace_id")
+_REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
+_CLOCK = re.compile(r".{0,64}?0:00:00")
+_UNCLOSED = re.compile(r'\s*(?:\[[^\]]*|\{[^}"]+"?)$')
+_PAIRS = re.compile(r"\s*[A-Za-z_@][\w.@/-]*+=")
+_REQUEST = re.compile(
+    r'(?:\S+ ){0,6}\[0+[-/]\S+(?: [-+]\S+)?\] (?:"|\S+ \S+ -?0+/)'
+    r"|(?:\S+ ){0,2}0000-00-00T\S+ (?:\S+ ){1,2}\S+:0+ (?:\S+:0+|-) -?0"
+)
+
+
+class HeaderSlices(msgspec.Struct, gc=False):
+    """A header, ready to be cut from any line that opens the same way."""
+
+    end: int
+    is_carrier: bool
+    fields: list[tuple[str, slice]] = []
+    # The parts that name a service, a host, a logger or a trace.
+    names: list[tuple[str, slice]] = []
+    # Of a carrier: the parts that tell one writer from another.
+    writer: list[slice] = []
+    time: slice | None = None
+    century: str = ""
+    time_is_stated: bool = False
+    level: levels.Level | None = None
+    level_field: Field | None = None
+    # Syslog's priority, and the number of this line among those of its event.
+    priority: slice | None = None
+    part: slice | None = None
+    # Under CRI, whether the runtime cut the line here. None under any other header.
+    is_partial: bool | None = None
+    # With a time and a level, or as a carrier, it is a header wherever it stands.
+    is_certain: bool = False
+    # Kafka's own layout puts the logger last.
+    may_end_in_logger: bool = False
+    # What comes after it: the kind of line, and whether that may be a further layer.
+    kind: Kind = Kind.PLAIN
+    may_hold_more: bool = False
+
+
+class Opening(msgspec.Struct, gc=False):
+    header: HeaderSlices | None
+    # Of the whole text, for when its header is not taken.
+    kind: Kind
+    may_be_request: bool
+    may_be_object: bool
+    # The window may have cut the header short.
+    needs_more: bool
+
+
+class Openings:
+    def __init__(self, layouts: Layouts) -> None:
+        self._layouts = layouts
+        # Services with the same layouts, which is usually none, share their entries.
+        numbers = {own: number for number, own in enumerate(set(layouts.values()))}
+        self._group = {service: numbers[own] for service, own in layouts.items()}
+        self._other_group = self._group.get("", -1)
+        self._memo: Memo[tuple[int, bytes], Opening] = Memo(_MEMO_BYTES)
+
+    def of(self, text: str, service: str, window: int = 0) -> Opening:
+        start = text[: window or text.find('"', 0, _WINDOW) + 1 or _WINDOW]
+        masked = start.encode("ascii", "replace").translate(DIGITS_TO_ZERO)
+        group = self._group.get(service, self._other_group)
+        opening = self._memo.get((group, masked)) or self._with_ids_masked(group, masked, service)
+        if opening.needs_more and not window:
+            return self.of(text, service, LONGEST_HEADER)
+        return opening
+
+    def _with_ids_masked(self, group: int, masked: bytes, service: str) -> Opening:
+        """Ids are dearer to mask than digits, so only lines that have some pay for it."""
+        key = group, mask_ids(masked)
+        if opening := self._memo.get(key):
+            return opening
+        layouts = self._layouts.get(service, self._layouts.get("", ()))
+        return self._memo.put(key, _opening(key[1].decode(), layouts), len(masked) + 200)
+
+
+def _opening(masked: str, layouts: tuple[Layout, ...]) -> Opening:
+    header = fixed_header(masked)
+    if not header:
+        header = header_by_parts(masked)
+        if not (header and _is_header(masked[header.end :].lstrip())):
+            header = with_layout(header, masked, layouts)
+    rest = masked[header.end :] if header else masked
+    is_cut = len(masked) == _WINDOW and len(rest) < _SPARE
+    return Opening(
+        header and _slices(header, masked[: header.end or _WINDOW], *_behind(header, rest)),
+        kind_of(masked),
+        _REQUEST.match(masked) is not None,
+        _may_be_object(masked),
+        is_cut or (_UNCLOSED.match(rest) is not None),
+    )
+
+
+def _is_header(masked: str) -> bool:
+    """Whether a program's own header stands here, behind a supervisor's."""
+    header = _CLOCK.match(masked) and (fixed_header(masked) or header_by_parts(masked))
+    return bool(header and _is_certain(header))
+
+
+def _is_certain(header: Header) -> bool:
+    return header.is_carrier or (header.has("time") and (header.has("level") or header.is_closed))
+
+
+def _may_be_object(masked: str) -> bool:
+    return masked.lstrip().startswith("{") or _PAIRS.match(masked) is not None
+
+
+def _behind(header: Header, rest: str) -> tuple[Kind, bool]:
+    is_supervisors = not header.has("level") and fixed_header(rest) is not None
+    may_hold_more = header.is_carrier or is_supervisors or _may_be_object(rest)
+    return kind_of(rest), bool(header.end and (may_hold_more or _CLOCK.match(rest)))
+
+
+@lru_cache(maxsize=4096)
+def _slices(header: Header, masked: str, kind: Kind, may_hold_more: bool) -> HeaderSlices:
+    made = HeaderSlices(header.end, header.is_carrier, kind=kind, may_hold_more=may_hold_more)
+    for name, start, end in header.parts:
+        text, span = masked[start:end], slice(start, end)
+        word = _REDIS_LEVELS[text] if name == "mark" else text
+        if name in ("time", "time_of_century"):
+            made.time, made.century = span, "" if name == "time" else "20"
+            made.time_is_stated = times.is_stated(text)
+        elif name in ("level", "mark") and (level := levels.normalise(word)):
+            made.level, made.level_field = level, ("level", word)
+        elif name == "priority":
+            made.priority = span
+        else:
+            (made.names if name in _NAMES else made.fields).append((name, span))
+        if name == "part":
+            made.part = span
+        elif name == "logtag":
+            made.is_partial = text == "P"
+        elif name in ("host", "service", "pid", "stream"):
+            made.writer.append(span)
+    made.is_certain = _is_certain(header)
+    made.may_end_in_logger = masked.startswith("[0") and not header.has("logger")
+    return made

@@ -1,0 +1,35 @@
+"""The fields of a request line. Its text stays whole, and the model knows its template."""
+
+import re
+
+from nulog_model.access_logs import request_line
+from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.times import Calendar, read_time
+
+_ORIGIN = re.compile(r"\w+://[^/?]*")
+_ABSENT = (None, "", "-")
+
+
+def read_request(line: Line, text: str, calendar: Calendar) -> bool:
+    """False if the text has none of the layouts. What a layout lacks is null."""
+    if not (found := request_line(text)):
+        return False
+    parts = found.groupdict()
+    method, _, rest = parts.pop("request", "").partition(" ")
+    target, _, protocol = rest.rpartition(" ") if " " in rest else (rest, "", "")
+    if target[:1] != "/":
+        target = _ORIGIN.sub("", target, 1)
+    parts["path"], _, parts["query"] = target.partition("?")
+    parts["method"], parts["protocol"] = method, protocol
+    if "client" not in parts:
+        peer = parts.pop("peer", "").rpartition(":")[0].strip("[]")
+        parts["client"] = peer or parts.get("forwarded_for", "").partition(",")[0]
+        parts = {"referer": None, "user_agent": None, "status": None, "bytes": None} | parts
+    parts.pop("ident", None)
+    del parts["more"]
+    moment = read_time(parts["time"], calendar)
+    if moment and (moment[1] or not line.time_is_stated):
+        line.set_time(*moment, ("time", parts.pop("time")))
+    line.keep_all({name: None if part in _ABSENT else part for name, part in parts.items()})
+    line.is_whole = True
+    return True

@@ -1,0 +1,113 @@
+"""A line on its way in: what its layers have said so far, and the text that is left."""
+
+from typing import Any
+
+import msgspec
+
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.levels import Level
+from nulog_stream.inputs.traces import Kind
+
+# A key of `fields` and its value. JSON values stay `msgspec.Raw`, so they go out as they came.
+Field = tuple[str, Any]
+
+
+class Line(msgspec.Struct, eq=False, gc=False):
+    """Layers fill it from the outside in. The first line of an event stands for that event."""
+
+    # Its line in a file or its offset on Kafka, and how many lines of that value came before it.
+    number: int
+    index: int = 0
+    # What follows `number` in the record's id.
+    id_end: str = ""
+    # On Kafka: the message, and its time in milliseconds.
+    origin: Any = None
+    received: int | None = None
+    # Who wrote it. Only lines of one source are joined.
+    source: object = None
+
+    text: str = ""
+    kind: Kind = Kind.PLAIN
+    fields: dict[str, Any] = {}
+    timestamp: str | None = None
+    level: Level | None = None
+    service: str | None = None
+    host: str | None = None
+    logger: str | None = None
+    trace_id: str | None = None
+    # Where the time and the level came from. They go to `fields` if an inner layer has its own.
+    time_field: Field | None = None
+    level_field: Field | None = None
+    time_is_stated: bool = False
+    # The text from its last header on, in which a retrain may find more of that header.
+    headed_text: str | None = None
+
+    # What the joiner needs to know.
+    is_enveloped: bool = False
+    has_header: bool = False
+    # Whether the header has a level, which a supervisor's or a carrier's lacks.
+    has_own_header: bool = False
+    header_time: str | None = None
+    # When a shipper or a carrier saw it.
+    seen: str | None = None
+    # The source without its syslog tag, if it has one. Lines with no tag may follow it.
+    untagged_source: object = None
+    is_tagged: bool = False
+    # Its carrier says that it is more of the line before.
+    is_numbered: bool = False
+    # A program's own JSON or a request line, which no other line is part of.
+    is_whole: bool = False
+    # A trace that came in a field.
+    trace: str | None = None
+    # Under a runtime that splits long lines: its stream, this piece, and whether more will come.
+    stream: object = None
+    piece: str = ""
+    is_partial: bool = False
+    # The joiner's own: how much had been read before it, and the lines that it has taken.
+    position: int = 0
+    tail: Any = None
+    # Why it is no record but a dead letter.
+    refusal: str | None = None
+
+    def keep(self, key: str, value: Any) -> None:
+        """Add a field. On a clash the outer layer's value moves under `envelope`."""
+        fields = self.fields
+        while key in fields:
+            fields[key], value = value, fields[key]
+            outer = fields.get("envelope", {})
+            if (members := exact_json.members_of(outer)) is None:
+                members = {"value": outer}
+            fields["envelope"] = members
+            fields = members
+        fields[key] = value
+
+    def keep_all(self, fields: dict[str, Any]) -> None:
+        """The line may go on using `fields` itself."""
+        if not self.fields:
+            self.fields = fields
+            return
+        for key in fields.keys() & self.fields.keys():
+            self.keep(key, fields.pop(key))
+        self.fields |= fields
+
+    def set_time(self, timestamp: str, is_stated: bool, field: Field | None) -> None:
+        if self.time_field:
+            self.keep(*self.time_field)
+        self.timestamp, self.time_is_stated, self.time_field = timestamp, is_stated, field
+
+    def set_level(self, level: Level, field: Field | None) -> None:
+        if self.level_field:
+            self.keep(*self.level_field)
+        self.level, self.level_field = level, field
+
+    def set_name(self, role: str, value: str) -> bool:
+        """What runs a program knows its service and host best, and the program knows the rest.
+
+        False if the line keeps the name that it has.
+        """
+        if (outer := getattr(self, role)) is not None:
+            if role in ("service", "host"):
+                return False
+            self.keep(role, outer)
+        setattr(self, role, value)
+        return True
