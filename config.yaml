@@ -70,6 +70,8 @@ input:
   timezone: UTC
   # How to read a date such as 01/02/03. Empty reads only those that can mean one day.
   date_order: ''
+  # How long an event waits for its next line, on Kafka and stdin. 0 holds nothing back.
+  join_wait_ms: 150
 
 batch:
   # A batch goes out when it has this many messages.

@@ -72,9 +72,22 @@ def as_messages(values, apart_ms=0):
     texts = [json.dumps(value) if isinstance(value, dict) else value for value in values]
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
     return [
-        SimpleNamespace(offset=at, timestamp=1772360102480 + at * apart_ms, key=None, value=value, headers=())
+        SimpleNamespace(
+            offset=at, timestamp=1772360102480 + at * apart_ms, key=None, value=value, headers=()
+        )
         for at, value in enumerate(encoded)
     ]
+
+
+def in_pod(app, line, flag="F"):
+    """A line as Fluent Bit ships it."""
+    pod = {"pod_name": f"{app}-7d9f-x2", "container_name": "server", "labels": {"app": app}}
+    return json.dumps({"stream": "stderr", "_p": flag, "log": line, "kubernetes": pod})
+
+
+def traceback_lines(thrown):
+    frame = '  File "/srv/pay.py", line 7, in charge'
+    return ["Traceback (most recent call last):", frame, "    return cards[key]", f"{thrown}: 4"]
 
 
 def events_of(messages, layouts=None, **settings):

@@ -9,7 +9,7 @@ from nulog_model.shape import NUMBER
 
 QUOTED = r'(?:[^"\\]|\\.)*+'
 _DIGIT = rf"[\d{NUMBER}]"
-# The common and combined formats, which ingress-nginx and Traefik extend with `more`.
+# The common and combined formats, which ingress controllers extend with `more`.
 COMMON = re.compile(
     r"(?P<client>\S++) (?P<ident>\S++) (?P<user>[^\[]{1,64}?) \[(?P<time>[^\s/]++/\S++ [-+]\S+?)\] "
     rf'"(?P<request>{QUOTED})" (?P<status>{_DIGIT}{{1,3}}) (?P<bytes>[-\d{NUMBER}]++)(?!\w)'

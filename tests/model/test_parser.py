@@ -103,10 +103,10 @@ def test_a_damaged_model_is_refused(base, tmp_path, damage, cause):
         Parser.load(tmp_path / "model")
 
 
-def test_a_model_from_a_later_format_asks_for_an_upgrade(base, tmp_path, monkeypatch):
+def test_a_model_from_a_later_format_asks_for_an_upgrade(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr("nulog_model.bundle.FORMAT", 99)
-        base.save(tmp_path / "model")
+        Parser("cpu").keep_layouts({"cart": (("level",),)}).save(tmp_path / "model")
     with pytest.raises(ModelError, match="newer release"):
         Parser.load(tmp_path / "model")
 

@@ -28,7 +28,7 @@ def test_a_shape_is_sampled_a_few_times_in_each_window():
     lines = [f"tick {number}" for number in range(5)]
 
     def sampled():
-        sampler.offer(lines, Folded(lines).shapes, new_lines=5)
+        sampler.offer(lines.__getitem__, ["cart"] * 5, Folded(lines).shapes, new_lines=5)
         return len(sampler.take()[0])
 
     assert [sampled() for _ in range(4)] == [5, LINES_PER_SHAPE - 5, 0, 0]

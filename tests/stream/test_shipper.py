@@ -24,6 +24,7 @@ def test_lines_through_rsyslog_come_out_right_beside_a_second_input(deployment, 
     lines = [
         "Took 9 seconds to create VM web-3",
         '{"level":"error","msg":"payment 4 declined","card":"visa"}',
+        "java.lang.IllegalStateException: no card",
         "\tat com.shop.Cart.add(Cart.java:10)",
     ]
     until(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
@@ -32,12 +33,12 @@ def test_lines_through_rsyslog_come_out_right_beside_a_second_input(deployment, 
     deployment.start(topics__input=f"{deployment.topics.input},{other}")
 
     records = sorted(deployment.read().wait_for(4), key=lambda record: other in record["id"])
-    plain, structured, frame, second_input = records
+    plain, structured, thrown, second_input = records
     for record in records[:3]:
         check_record(record)
         assert (record["service"], record["host"]) == ("shop", "web1")
         assert record["timestamp"] == "2026-02-27T08:00:01.25Z"
     assert plain["template"] == "Took <*> seconds to create VM <*>"
     assert (structured["level"], structured["fields"]) == ("ERROR", {"card": "visa", "pid": "77"})
-    assert (frame["template"], frame["continues"]) == ("at <*>", True)
+    assert thrown["exception"]["message"] == "no card"
     assert second_input["id"] == f"{other}/0/0/0"

@@ -116,7 +116,7 @@ def _continues(line: Line, event: Line, phase: Phase, rest: list[str]) -> bool:
     if phase is Phase.RAISED:
         return line.text.startswith(("[", "(")) and not _has_time(line)
     if phase is Phase.THROWN and (rest[-1] if rest else event.text).endswith(":"):
-        return not _has_time(line)
+        return not _STARTS_WITH_TIME.match(line.text)
     # Where each event has a header, a line without one is more of a dump that has begun.
     has_begun = event.has_header and phase in (Phase.DUMP, Phase.THROWN, Phase.CAUSE) and bool(rest)
     return ((has_begun and any(map(str.strip, rest[-2:]))) or _announces_more(event, phase)) and (

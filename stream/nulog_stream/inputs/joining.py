@@ -140,25 +140,26 @@ class Joiner:
         if not belongs(line, event, phase, lines):
             return False
         tail: Tail = event.tail or Tail(phase, Arrival.of(event))
-        if not self._is_in_time(event, tail, line):
+        # A line that came in pieces has arrived with the last of them.
+        arrival = line.tail.last if line.tail else Arrival.of(line)
+        if not self._is_in_time(event, tail, arrival):
             return False
         tail.lines.append(line.text)
         tail.size += len(line.text) + 1
-        tail.last = line.tail.last if line.tail else Arrival.of(line)
+        tail.last = arrival
         tail.phase = Phase.OVER if tail.size >= MAX_DETAIL else next_phase(phase, line)
         event.tail = tail
         return True
 
-    def _is_in_time(self, event: Line, tail: Tail, line: Line) -> bool:
-        received = line.received or 0
+    def _is_in_time(self, event: Line, tail: Tail, line: Arrival) -> bool:
         is_prompt = tail.phase is Phase.TRACEBACK or (
             line.position - tail.last.position <= PATIENCE_BYTES
-            and received - tail.last.received <= self._wait_ms
+            and line.received - tail.last.received <= self._wait_ms
         )
         return (
             is_prompt
             and line.position - event.position <= LONGEST_HOLD_BYTES
-            and received - (event.received or 0) <= LONGEST_HOLD_MS
+            and line.received - (event.received or 0) <= LONGEST_HOLD_MS
         )
 
     def _add_piece(self, line: Line) -> bool:

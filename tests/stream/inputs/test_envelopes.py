@@ -1,3 +1,4 @@
+import gzip
 import json
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from harness import as_messages, events_of
+from nulog_stream import pipeline
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.settings import InputSettings
@@ -32,6 +34,19 @@ OTLP_JSON = {
         }
     ]
 }
+GOOGLE = {"type": "k8s_container", "labels": {"container_name": "vm", "pod_name": "vm-1"}}
+
+
+def cloudwatch(*lines):
+    events = [{"id": "37", "timestamp": 1772179201250, "message": line} for line in lines]
+    return {"messageType": "DATA_MESSAGE", "logGroup": "/ecs/vm", "logEvents": events}
+
+
+def azure(*lines):
+    shared = {"time": TIME, "category": "kube-scheduler"}
+    return {"records": [shared | {"properties": {"log": line, "pod": "a"}} for line in lines]}
+
+
 # The value, and the timestamp and service that it gives.
 SHIPPERS = {
     "Fluent Bit": (
@@ -70,6 +85,24 @@ SHIPPERS = {
     "Kafka Connect": ({"schema": {"type": "string"}, "payload": LINE}, RECEIVED, None),
     "Docker": ({"log": LINE + "\n", "stream": "stdout", "time": TIME}, TIME, None),
     "CRI": (f"{TIME} stdout F {LINE}", TIME, None),
+    "journald": (
+        {"MESSAGE": LINE, "__REALTIME_TIMESTAMP": "1772179201250000", "SYSLOG_IDENTIFIER": "vm"},
+        "2026-02-27T08:00:01.250000Z",
+        "vm",
+    ),
+    "journald, bytes": ({"MESSAGE": list(f"\x1b[1m{LINE}\x1b[0m".encode())}, RECEIVED, None),
+    "Google, text": ({"textPayload": LINE, "timestamp": TIME, "resource": GOOGLE}, TIME, "vm"),
+    "Google, JSON": (
+        {"jsonPayload": {"message": LINE}, "timestamp": TIME, "resource": GOOGLE},
+        TIME,
+        "vm",
+    ),
+    "CloudWatch": (cloudwatch(LINE), TIME, "/ecs/vm"),
+    "CloudWatch, gzip": (gzip.compress(json.dumps(cloudwatch(LINE)).encode()), TIME, "/ecs/vm"),
+    "Azure": (azure(LINE), TIME, "kube-scheduler"),
+    "Serilog": ({"@t": TIME, "@m": LINE}, TIME, None),
+    "hclog": ({"@timestamp": TIME, "@message": LINE, "@level": "warn"}, TIME, None),
+    "syslog as JSON": ({"time": TIME, "ident": "vm", "pri": "30", "message": LINE}, TIME, "vm"),
 }
 
 
@@ -79,6 +112,55 @@ def test_each_shippers_default(from_kafka, shipper):
     (record,) = from_kafka(value)
     assert (record["message"], record["timestamp"], record["service"]) == (LINE, timestamp, service)
     assert record["template"] == "Took <*> seconds to create VM <*>"
+
+
+@pytest.mark.parametrize("make", [cloudwatch, azure])
+def test_a_value_of_many_events_gives_a_record_for_each(from_kafka, make):
+    records = from_kafka(make("W0227 08:00:01.25 1 a.go:7] disk is full", '{"msg":"done"}', LINE))
+    assert [(one["id"], one["message"], one["level"]) for one in records] == [
+        ("t/0/0/0", "disk is full", "WARN"),
+        ("t/0/0/1", "done", None),
+        ("t/0/0/2", LINE, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "level"),
+    [
+        *[({"PRIORITY": "3"}, "ERROR"), ({"severity": "WARNING"}, "WARN"), ({"pri": 28}, "WARN")],
+        *[({"@t": TIME}, "INFO"), ({"@t": TIME, "@l": "Fatal"}, "FATAL"), ({"level": 50}, "ERROR")],
+        *[({"levelno": 30}, "WARN"), ({"level": 400}, "ERROR"), ({"severity": 400}, "WARN")],
+        *[({"level": 3, "version": "1.1", "host": "a"}, "ERROR"), ({"level": 3}, None)],
+    ],
+)
+def test_a_numbered_level_is_read_on_its_writers_scale(from_kafka, keys, level):
+    (record,) = from_kafka({"message": LINE} | keys)
+    assert record["level"] == level
+
+
+@pytest.mark.parametrize("label", ["app", "app.kubernetes.io/name", "k8s-app"])
+def test_the_service_is_the_app_label_and_then_the_container(from_kafka, label):
+    pods = [{"container_name": "server", "labels": labels} for labels in ({label: "cart"}, {})]
+    records = from_kafka(*({"log": LINE, "kubernetes": pod} for pod in pods))
+    assert [record["service"] for record in records] == ["cart", "server"]
+    assert [record["fields"]["kubernetes"] for record in records] == pods
+
+
+def test_pieces_that_fluent_bit_marks_are_one_line_again(from_kafka):
+    whole = json.dumps({"level": "error", "msg": LINE})
+    pieces = [(POD, "P", whole[:9]), ({"pod_name": "b"}, "F", "other"), (POD, "F", whole[9:])]
+    records = from_kafka(
+        *({"log": log, "_p": flag, "kubernetes": pod} for pod, flag, log in pieces)
+    )
+    assert [(one["message"], one["level"]) for one in records] == [(LINE, "ERROR"), ("other", None)]
+
+
+@pytest.mark.parametrize("key", ["time", "ts", "timestamp", "t"])
+def test_a_number_that_is_no_time_stays_a_field_as_it_was_spelled(base, key):
+    events = events_of(as_messages([f'{{"msg":"done","{key}":1.10,"took":2.50e3}}']))
+    (record,), _ = pipeline.enrich(base, events)
+    assert f'"fields":{{"{key}":1.10,"took":2.50e3}}'.encode() in record
+    assert json.loads(record)["timestamp"] == RECEIVED
 
 
 def test_layers_nest_and_a_clash_moves_the_outer_value(from_kafka):

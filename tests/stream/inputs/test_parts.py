@@ -88,7 +88,10 @@ def test_one_header_may_stand_behind_another(from_file, supervisor):
     if supervisor in SUPERVISORS:
         headers = [one for one in HEADERS if one[1] and not one[0].startswith("177")]
     records = from_file("".join(f"{supervisor}{header}{MESSAGE}\n" for header, _, _ in headers))
-    found = [(one[0], record["message"], record["level"]) for one, record in zip(headers, records, strict=True)]
+    found = [
+        (one[0], record["message"], record["level"])
+        for one, record in zip(headers, records, strict=True)
+    ]
     assert found == [(header, MESSAGE, level) for header, level, _ in headers]
 
 

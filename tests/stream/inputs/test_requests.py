@@ -7,10 +7,10 @@ AT = "2026-02-27T08:00:01"
 AWS_END = '"{agent}" - - arn:aws:tg/cart/73e2 "Root=1-58" "-" "-" 0 "forward" "-"'
 # Each has the same request: from 10.0.0.7, GET /cart/{n}?full=1, 404 with 57 bytes.
 LAYOUTS = {
-    "Envoy": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/2" 404 {{flag}} 0 57 3 - "10.0.0.7, 10.1.1.1"'
-    ' "{agent}" "cc21d9b0" "shop" "10.0.2.1:80"',
-    "Istio": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/1.1" 404 {{flag}} via_upstream - "-" 0 57 3 2'
-    ' "-" "{agent}" "cc21d9b0" "shop" "10.1.0.4:80" inbound|80|| 127.0.0.6:4 10.1.0.4:80'
+    "Envoy": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/2" 404 {{flag}} 0 57 3 -'
+    ' "10.0.0.7, 10.1.1.1" "{agent}" "cc21d9b0" "shop" "10.0.2.1:80"',
+    "Istio": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/1.1" 404 {{flag}} via_upstream -'
+    ' "-" 0 57 3 2 "-" "{agent}" "cc21d9b0" "shop" "10.1.0.4:80" inbound|80|| 127.0.0.6:4 10.1.0.4:80'
     " 10.0.0.7:0 - default",
     "HAProxy": "10.0.0.7:331 [27/Feb/2026:08:00:01.120] web~ shop/{flag} 10/0/-1/69/+109 404 57 - -"
     ' ---- 1/1/1/1/0 0/0 "GET /cart/{n}?full=1 HTTP/1.1"',
@@ -42,8 +42,14 @@ def test_a_request_line_gives_its_fields_and_one_template(from_kafka, name):
 
 
 def test_a_connection_that_is_no_request_has_null_for_what_it_lacks(from_kafka):
-    (record,) = from_kafka("10.0.0.7:331 [27/Feb/2026:08:00:01.120] db pg/a 0/0/5007 212 -- 0/0/0/0/3 0/0")
-    assert [record["fields"][key] for key in ("client", "bytes", "status")] == ["10.0.0.7", "212", None]
+    (record,) = from_kafka(
+        "10.0.0.7:331 [27/Feb/2026:08:00:01.120] db pg/a 0/0/5007 212 -- 0/0/0/0/3 0/0"
+    )
+    assert [record["fields"][key] for key in ("client", "bytes", "status")] == [
+        "10.0.0.7",
+        "212",
+        None,
+    ]
 
 
 def test_a_bundle_of_the_first_tokeniser_keeps_its_templates_until_it_is_retrained():

@@ -158,7 +158,9 @@ def test_two_traces_in_a_row_are_two_events(from_file, language):
 
 def test_a_logger_that_stamps_each_frame_anew_still_gives_one_event(from_file):
     lines = TRACES["Java, uncaught"][0].format(n=1).split("\n")
-    text = "".join(f"2026-02-27 08:00:01,12{n} ERROR [stderr] {one}\n" for n, one in enumerate(lines))
+    text = "".join(
+        f"2026-02-27 08:00:01,12{n} ERROR [stderr] {one}\n" for n, one in enumerate(lines)
+    )
     (record,) = from_file(text)
     assert record["exception"]["root_type"] == "java.io.IOException"
 
@@ -183,7 +185,10 @@ def test_a_slow_query_log_gives_one_event_for_each_statement(from_file):
         f"# Time: 2026-02-27T08:00:01Z\n{comments}use shop;\nSET timestamp=1772179201;\n"
         f"select a\nfrom b\nwhere c = 4;\n{comments}SET timestamp=1772179201;\nCALL tidy();\n"
     )
-    assert (first["message"], second["message"]) == ("select a\nfrom b\nwhere c = 4;", "CALL tidy();")
+    assert (first["message"], second["message"]) == (
+        "select a\nfrom b\nwhere c = 4;",
+        "CALL tidy();",
+    )
     assert (first["timestamp"], first["fields"]["Query_time"]) == ("2026-02-27T08:00:01Z", "2.5")
     assert second["detail"].startswith("# User@Host")
 

@@ -1,27 +1,57 @@
-"""Real logs, from ../shared. Records are pinned by digest, since the data stays out of here."""
+"""Real logs, from ../shared. What a record must say is read from its line by a rule of the test."""
 
-import hashlib
 import json
+import re
 from collections import Counter
 from datetime import date
 from functools import cache
 from itertools import chain, zip_longest
-from pathlib import Path
 
 import pytest
 
-from harness import SHARED, as_messages, check_record, needs_shared, nulog
+from harness import SHARED, as_messages, check_record, events_of, needs_shared, nulog
 from nulog_model import Parser, learning
-from nulog_model.sample import Sample
 from nulog_stream import offline, pipeline
-from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.inputs.values import Values
+from nulog_stream.inputs.samples import sample_of
 from nulog_stream.settings import InputSettings
 
 pytestmark = needs_shared
 WILD = SHARED / "data" / "wild"
-# Events, those with no timestamp, and the digest of the first, middle and last whole record.
-PINNED = json.loads((Path(__file__).parent / "wild.json").read_text())
+CLOCK = r".*?\d\d:(?P<clock>\d\d:\d\d)"
+KAFKA = rf"{CLOCK},\d+\] (?P<level>\w+) (?P<message>.*?)(?: \((?P<logger>[a-z]+\.[\w.$]+)\))?$"
+KLOG = r"(?P<level>[IWEF])\d{4} \d\d:(?P<inner_clock>\d\d:\d\d)\S+ +\d+ \S+\] "
+SYSLOG = rf"{CLOCK} (?P<host>\S+) (?P<service>[^\s\[:]+)(?:\[\d+\])?: (?:{KLOG})?(?P<message>.*)"
+LOGBACK = rf"{CLOCK}\S+ \[\S+\] (?P<level>\w+) +(?P<logger>\S+) - (?P<message>.*)"
+POSTGRESQL = rf"{CLOCK}.*?(?P<level>LOG|ERROR|FATAL|WARNING):  (?P<message>.*)"
+# How many events each file has, and where most of its first lines say what.
+FILES = {
+    "access.log": (1500, r"(?P<message>.*?\[\S+?:\d\d:(?P<clock>\d\d:\d\d).*)"),
+    "docker-json.log": (21, rf'{{"log":"(?P<message>[^\\"]*)\\n{CLOCK}'),
+    "kafka-controller.log": (803, KAFKA),
+    "kafka-server.log": (706, KAFKA),
+    "klog-apiserver.log": (1160, SYSLOG),
+    "klog-controller.log": (1499, SYSLOG),
+    "logback-chinese-error.log": (15, LOGBACK),
+    "logback-chinese-info.log": (1227, LOGBACK),
+    "mysql.log": (187, rf"{CLOCK}(?:\S* +\d+)? \[(?P<level>Note|Warning|ERROR)\] (?P<message>.*)"),
+    "nginx-error.log": (1475, rf"{CLOCK} \[(?P<level>\w+)\] \d+#\d+: (?:\*\d+ )?(?P<message>.*)"),
+    "otlp.json": (1, None),
+    "postgresql-multiline.log": (161, POSTGRESQL),
+    "postgresql.log": (1500, POSTGRESQL),
+    "python-traceback.log": (
+        1261,
+        rf"{CLOCK}\S+ \d+ (?P<level>\w+) (?P<logger>\S+) \[(?:-|req-[^\]]*)\] (?P<message>.*)",
+    ),
+    "redis.log": (18, rf"{CLOCK}\S+ [-.*#] (?P<message>.*)"),
+    "syslog.log": (1402, SYSLOG),
+    "zap-json.log": (
+        1500,
+        r'.*?"log_time":"\S+ \d\d:(?P<clock>\d\d:\d\d).*?"message":"(?P<message>[^\\"]*)"',
+    ),
+}
+LEVELS = {"I": "INFO", "LOG": "INFO", "NOTE": "INFO", "NOTICE": "INFO", "E": "ERROR"}
+LEVELS |= {"W": "WARN", "WARNING": "WARN"} | dict.fromkeys(["F", "EMERG", "ALERT", "CRIT"], "FATAL")
+LEVELS |= {"CRITICAL": "FATAL"}
 
 
 @cache
@@ -37,33 +67,49 @@ def records_of(name):
             return [json.loads(record) for record in made]
 
 
-def summary(name):
+@pytest.mark.parametrize("name", FILES)
+def test_each_event_is_one_valid_record_with_a_time(name):
     records = records_of(name)
-    chosen = [records[at] | {"model": ""} for at in (0, len(records) // 2, -1)]
-    for record in chosen:
-        # Its last digit can differ between processors.
-        del record["novelty"]
-    digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]
-    return [len(records), sum(record["timestamp"] is None for record in records), digest], chosen
-
-
-@pytest.mark.parametrize("name", PINNED)
-def test_events_and_whole_records(name):
-    found, chosen = summary(name)
-    assert found == PINNED[name], json.dumps(chosen, indent=1, ensure_ascii=False)
-    for record in records_of(name)[::20]:
+    assert len(records) == FILES[name][0]
+    # Two lines of the MySQL log have no time at all.
+    assert sum(record["timestamp"] is None for record in records) == 2 * (name == "mysql.log")
+    for record in records[::20]:
         check_record(record)
 
 
-@pytest.mark.parametrize("name", [name for name in PINNED if "json" not in name])
+@pytest.mark.parametrize("name", [name for name, (_, rule) in FILES.items() if rule])
+def test_a_record_says_what_its_first_line_says(name):
+    lines, checked = (WILD / name).read_text().splitlines(), 0
+    for record in records_of(name):
+        line = lines[int(record["id"].rpartition(":")[2]) - 1]
+        if not (found := re.match(FILES[name][1], line)):
+            continue
+        checked += 1
+        said = {key: text for key, text in found.groupdict().items() if text is not None}
+        assert record["timestamp"][14:19] == said.get("inner_clock", said["clock"]), line
+        if level := said.get("level", "").upper():
+            assert record["level"] == LEVELS.get(level, level), line
+        assert all(record[key] == said[key] for key in said.keys() & {"host", "service", "logger"})
+        message, wanted = record["message"].split("\n")[0].strip(), said["message"].strip()
+        if message and wanted.endswith(message):
+            # A tag may follow the header that the rule knows, and under syslog a whole header.
+            is_wrapped = "service" in said and "inner_clock" not in said
+            assert is_wrapped or re.fullmatch(r"(\[\S+\] *|- )*", wanted.removesuffix(message)), line
+        else:
+            assert wanted == message or wanted.endswith(" -"), line
+    assert checked > 0.6 * FILES[name][0]
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if "json" not in name])
 def test_no_line_is_missing(name):
     lines = (WILD / name).read_text().splitlines()
     starts = {int(record["id"].rpartition(":")[2]): record for record in records_of(name)}
     for number, line in enumerate(lines, 1):
         if number in starts:
             event = starts[number]
-            assert event["message"].split("\n")[0] in line
-            rest = event["message"].split("\n")[1:] + event.get("detail", "").split("\n")
+            # A header on a line of its own has its message below it.
+            assert event["message"].split("\n")[0] in line or line.endswith(" - ")
+            rest = event["message"].split("\n") + event.get("detail", "").split("\n")
         elif line.strip():
             endings = [part.rstrip() for part in rest if part.strip()]
             is_only_a_header = line.rstrip().endswith(event.get("logger", "\0"))
@@ -118,18 +164,15 @@ def test_interleaved_in_one_topic_each_file_keeps_its_templates(from_kafka):
 
     def templates(topic, files):
         """What a worker that sampled `topic` and retrained gives each of the files."""
-        made = Values(Unwrapper(InputSettings()))
-        made.read(as_messages(topic))
-        sample = Sample()
-        sample.extend(made.sources)
+        events = events_of(as_messages(topic))
+        sample = sample_of(map(events.sampled, range(len(events.lines))))
         pipeline.learn(parser := Parser("cpu"), InputSettings(), sample.lines())
         return [[r["template"] for r in from_kafka(*file, parser=parser)] for file in files]
 
-    files = [values_of(name) for name in PINNED]
+    files = [values_of(name) for name in FILES]
     mixed = [value for row in zip_longest(*files) for value in row if value is not None]
     shares = {}
-    for name, file, together in zip(PINNED, files, templates(mixed, files), strict=True):
+    for name, file, together in zip(FILES, files, templates(mixed, files), strict=True):
         (alone,) = templates(file, [file])
         shares[name] = sum(a == b for a, b in zip(alone, together, strict=True)) / len(alone)
-    print(shares)
     assert min(shares.values()) >= 0.95, shares

@@ -11,7 +11,13 @@ import msgspec
 
 from nulog_stream.inputs import levels, times
 from nulog_stream.inputs.headers.fixed import fixed_header
-from nulog_stream.inputs.headers.header import DIGITS_TO_ZERO, LONGEST_HEADER, Header, mask_ids
+from nulog_stream.inputs.headers.header import (
+    DIGITS_TO_ZERO,
+    LONGEST_HEADER,
+    Header,
+    Part,
+    mask_ids,
+)
 from nulog_stream.inputs.headers.layouts import Layout, Layouts, with_layout
 from nulog_stream.inputs.headers.parts import header_by_parts
 from nulog_stream.inputs.lines import Field
@@ -24,6 +30,8 @@ _MEMO_BYTES = 32 << 20
 _NAMES = ("service", "host", "logger", "trace_id")
 _REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
 _CLOCK = re.compile(r".{0,64}?0:00:00")
+# As `kubectl logs --prefix` and Compose write it.
+_NAME_FIRST = re.compile(r"\[([^\]\s]+)\] |([\w.-]+) +\| ")
 _UNCLOSED = re.compile(r'\s*(?:\[[^\]]*|\{[^}"]+"?)$')
 _PAIRS = re.compile(r"\s*[A-Za-z_@][\w.@/-]*+=")
 _REQUEST = re.compile(
@@ -100,6 +108,8 @@ class Openings:
 
 def _opening(masked: str, layouts: tuple[Layout, ...]) -> Opening:
     header = fixed_header(masked)
+    if not header and (name := _NAME_FIRST.match(masked)) and fixed_header(masked[name.end() :]):
+        header = Header((Part("tag", *name.span(name.lastindex or 0)),), name.end())
     if not header:
         header = header_by_parts(masked)
         if not (header and _is_header(masked[header.end :].lstrip())):

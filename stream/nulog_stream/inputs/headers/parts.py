@@ -28,7 +28,7 @@ _NO_LOGGER = re.compile(
 )
 _QUALIFIED_CLASS = re.compile(r"[a-z][\w$]*\..*[A-Z].*|\w+::.*")
 _CLASS = re.compile(r"[A-Z]\w*[a-z][A-Z][a-z]\w*")
-_LONE_VALUE = re.compile(r"[^A-Za-z\s\[{\"?]\S*$")
+_LONE_VALUE = re.compile(r"[^A-Za-z_\s\[{\"?]\S*$")
 _DASHES = ("-", "--", "-- :", "---", " :", "::", ">", ">>", ": -")
 _MOST_UNSURE = 3
 

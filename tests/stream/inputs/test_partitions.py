@@ -1,0 +1,123 @@
+"""Joining on a partition: what is held, what may be committed, and what a restart gives."""
+
+import json
+import time
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness import as_messages, events_of, in_pod, traceback_lines
+from nulog_stream.inputs import joining
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.inputs.values import Checkpoint, PartitionReader
+from nulog_stream.settings import InputSettings
+
+INFO = "2026-02-27 08:00:01,120 INFO shop.api - cart is ready"
+JAVA = ["java.io.IOException: gone", "\tat a.Net.read(Net.java:4)", "\tat a.Pay.run(Pay.java:9)"]
+# What one pod writes in a row, as texts and the runtime's flags.
+RUNS = [
+    [(INFO, "F")],
+    [('{"level":"info","msg":"paid"}', "F")],
+    [(line, "F") for line in traceback_lines("KeyError")],
+    [(line, "F") for line in JAVA],
+    [(INFO[:20], "P"), (INFO[20:30], "P"), (INFO[30:], "F")],
+    [(JAVA[0], "F"), (JAVA[1][:9], "P"), (JAVA[1][9:], "F")],
+]
+
+
+def records_in(events):
+    return [json.loads(opening + b"}") for opening in events.openings()]
+
+
+class Partition:
+    def __init__(self, start=None, **settings):
+        self.unwrapper = Unwrapper(InputSettings(**settings))
+        self.reader = PartitionReader(self.unwrapper, "t/0", start)
+        self.checkpoint = start or Checkpoint(0)
+
+    def turn(self, messages=(), **options):
+        self.reader.read(messages, self.unwrapper, events := Events())
+        if released := self.reader.release(events, **{"is_live": False} | options):
+            self.checkpoint = released.checkpoint
+        return records_in(events)
+
+
+@st.composite
+def _traffic(draw):
+    """The lines of three pods, shuffled together."""
+    pods = [
+        [
+            in_pod(pod, *line)
+            for run in draw(st.lists(st.sampled_from(RUNS), max_size=4))
+            for line in run
+        ]
+        for pod in "abc"
+    ]
+    turns = draw(st.permutations([number for number, own in enumerate(pods) for _ in own]))
+    return [pods[number].pop(0) for number in turns]
+
+
+@settings(max_examples=300)
+@given(_traffic(), st.lists(st.integers(0, 60), max_size=8), st.sampled_from([0, 40]), st.data())
+def test_neither_batches_nor_restarts_nor_a_new_model_change_an_event(values, cuts, apart_ms, data):
+    messages = as_messages(values, apart_ms)
+    with pytest.MonkeyPatch.context() as patch:
+        # So that events go out while others are still open.
+        patch.setattr(joining, "PATIENCE_BYTES", 2500)
+        partition, records = Partition(), []
+        for start, end in pairwise([0, *sorted(cuts), len(messages)]):
+            mishap = data.draw(st.sampled_from(["none", "restart", "new model"]))
+            if mishap == "restart":
+                partition = Partition(partition.checkpoint)
+                start = partition.checkpoint.offset
+            elif mishap == "new model":
+                partition.unwrapper = Unwrapper(InputSettings())
+            records += partition.turn(messages[start:end])
+        records += partition.turn(everything=True)
+        assert records == records_in(events_of(messages))
+    assert partition.checkpoint == (len(messages), "")
+
+
+def test_no_offset_is_committed_past_a_held_line_and_later_lines_wait_their_turn():
+    first, *rest = traceback_lines("KeyError")
+    values = [in_pod("a", '{"level":"info","msg":"paid"}'), in_pod("b", first), in_pod("a", INFO)]
+    messages = as_messages(values + [in_pod("b", line) for line in rest])
+    partition = Partition(join_wait_ms=1)
+    assert [record["message"] for record in partition.turn(messages[:4])] == ["paid"]
+    time.sleep(0.01)
+    assert (partition.turn(is_live=True), partition.checkpoint.offset) == ([], 1)
+    partition.turn(messages[4:])
+    time.sleep(0.01)
+    assert [record["id"] for record in partition.turn(is_live=True)] == ["t/0/1/0", "t/0/2/0"]
+    assert partition.checkpoint.offset == len(messages)
+
+
+def test_an_event_that_never_ends_is_let_out_and_little_is_held():
+    filler = in_pod("b", INFO + " x" * 25_000)
+    messages = as_messages([in_pod("a", traceback_lines("KeyError")[0]), *[filler] * 1000])
+    partition, count = Partition(), 0
+    for at in range(0, len(messages), 20):
+        count += len(partition.turn(messages[at : at + 20]))
+        assert partition.reader.held_bytes <= joining.LONGEST_HOLD_BYTES
+    assert count == len(messages) - 1
+
+
+def test_with_no_wait_nothing_is_held():
+    partition = Partition(join_wait_ms=0)
+    messages = as_messages([in_pod("a", line) for line in JAVA], apart_ms=1)
+    records = [record for message in messages for record in partition.turn([message])]
+    assert [record.get("continues") for record in records] == [None, True, True]
+
+
+def test_offsets_that_go_back_lose_no_held_line():
+    partition, messages = Partition(), as_messages([in_pod("a", INFO)] * 3)
+    records = partition.turn(messages) + partition.turn(messages[:1], everything=True)
+    assert [record["id"] for record in records] == ["t/0/0/0", "t/0/1/0", "t/0/2/0", "t/0/0/0"]
+
+
+def test_a_note_that_is_not_ours_is_passed_over():
+    partition = Partition(Checkpoint(0, "reset by hand"))
+    assert len(partition.turn(as_messages([INFO]), everything=True)) == 1
