@@ -5,8 +5,8 @@ It needs only the standard library, so that the model's benchmark can use it.
 
 import csv
 import gzip
-import json
 import re
+import subprocess
 import sys
 from functools import cache
 from itertools import cycle, islice
@@ -16,7 +16,6 @@ from random import Random
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # A number of its own. `0x`, and the 2 of `ssh2`, are not values.
 NUMBER = re.compile(r"(?<![A-Za-z0-9])(?!0x)[0-9][0-9a-f]*(?![A-Za-z0-9])|(?<=0x)[0-9a-f]+")
-HEX_ID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
 
 
 @cache
@@ -42,47 +41,16 @@ def with_fresh_values(line, random):
     return NUMBER.sub(redrawn, line)
 
 
-def _redrawn_hex(text, random):
-    return "".join(one if one == "-" else random.choice("0123456789abcdef") for one in text)
-
-
 def fresh_messages(count, seed):
     random = Random(seed)
     return [with_fresh_values(line, random) for line in islice(cycle(real_messages()), count)]
 
 
-def enveloped(count, seed):
-    """The raw lines of `loghub-2k`, headers and all, as Fluent Bit ships them from Kubernetes."""
-    random = Random(seed)
-    sources = []
-    for path in sorted((DATA / "loghub-2k").glob("*.log")):
-        raw = path.read_text(encoding="utf-8", errors="replace").splitlines()
-        with path.with_suffix(".csv").open(encoding="utf-8", newline="") as file:
-            messages = [row["Content"] for row in csv.DictReader(file)]
-        starts = (max(line.find(text[:12]), 0) for line, text in zip(raw, messages, strict=True))
-        cut = [(line[:at], line[at:]) for line, at in zip(raw, starts, strict=True)]
-        sources.append((path.stem.lower(), cycle(cut)))
-    values = []
-    for number, (name, source) in enumerate(random.choices(sources, k=count)):
-        header, message = next(source)
-        moment = 1772360102 + number / 5000
-        envelope = {
-            "@timestamp": round(moment + random.random() / 5000, 6),
-            "time": f"2026-03-01T10:15:{number // 5000 % 60:02}.{random.randrange(10**9):09}Z",
-            "stream": "stdout",
-            "_p": "F",
-            "log": HEX_ID.sub(lambda found: _redrawn_hex(found[0], random), header)
-            + with_fresh_values(message, random),
-            "kubernetes": {
-                "pod_name": f"{name}-7d9f8c6b5-x{number % 4}k2p",
-                "namespace_name": "prod",
-                "labels": {"app": name},
-                "host": f"node-{number % 4}",
-                "container_name": name,
-            },
-        }
-        values.append(json.dumps(envelope, separators=(",", ":"), ensure_ascii=False).encode())
-    return values
+def traffic(count, seed, folder="wild"):
+    """Real services' lines in Fluent Bit's envelopes, with ids, numbers and times drawn anew."""
+    command = [sys.executable, DATA.parent / "traffic.py", str(count), DATA / folder]
+    made = subprocess.run([*command, f"--seed={seed}"], stdout=subprocess.PIPE, check=True)
+    return made.stdout.decode().split("\n")[:-1]
 
 
 def coined(random):

@@ -1,6 +1,5 @@
 """What we are measured against. Run as a script, each is a whole process of its own."""
 
-import asyncio
 import re
 import sys
 
@@ -62,47 +61,40 @@ def parse_file(path):
             sys.stdout.buffer.write(parse(number, line.rstrip("\n")) + b"\n")
 
 
-def consume_with_drain3(address, source, target):
-    from kafka import KafkaConsumer, KafkaProducer
+def relay(address, source, target, convert):
+    """Read, convert and write with confluent-kafka, and commit only what has been written."""
+    from confluent_kafka import Consumer, Producer
 
-    parse = drain3()
-    options = {"group_id": target, "auto_offset_reset": "earliest", "enable_auto_commit": False}
-    consumer = KafkaConsumer(source, bootstrap_servers=address, **options)
-    producer = KafkaProducer(bootstrap_servers=address, linger_ms=20, batch_size=512 << 10)
+    group = {
+        "group.id": f"{target}-group",
+        "auto.offset.reset": "earliest",
+        "enable.auto.commit": False,
+    }
+    consumer = Consumer({"bootstrap.servers": address} | group)
+    producer = Producer({"bootstrap.servers": address, "enable.idempotence": True})
+    consumer.subscribe([source])
     while True:
-        for messages in consumer.poll(timeout_ms=250, max_records=2000).values():
-            for one in messages:
-                producer.send(
-                    target, parse(one.offset, one.value.decode()), partition=one.partition
-                )
-        producer.flush()
-        consumer.commit()
+        if messages := consumer.consume(2000, 0.02):
+            for message in messages:
+                producer.produce(target, convert(message), message.key(), message.partition())
+            producer.flush()
+            consumer.commit(asynchronous=False)
 
 
-async def copy(address, source, target):
-    """Our client with our guarantees, and no parsing at all."""
-    from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-    from aiokafka.producer.message_accumulator import BatchBuilder
+def copy(*route):
+    relay(*route, lambda message: message.value())
 
-    options = {"group_id": target, "auto_offset_reset": "earliest", "enable_auto_commit": False}
-    async with (
-        AIOKafkaConsumer(source, bootstrap_servers=address, **options) as consumer,
-        AIOKafkaProducer(bootstrap_servers=address, enable_idempotence=True) as producer,
-    ):
-        while True:
-            fetched = await consumer.getmany(timeout_ms=250, max_records=2000)
-            for place, messages in fetched.items():
-                batch = BatchBuilder(1 << 20, 0)
-                for one in messages:
-                    batch.append(timestamp=one.timestamp, key=one.key, value=one.value)
-                await (await producer.send_batch(batch, target, partition=place.partition))
-            if fetched:
-                await consumer.commit()
+
+def mine(*route):
+    parse = drain3()
+    relay(*route, lambda message: parse(message.offset(), orjson.loads(message.value())["log"]))
+
+
+def mine_bare(*route):
+    parse = drain3()
+    relay(*route, lambda message: parse(message.offset(), message.value().decode()))
 
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
-    if name == "copy":
-        asyncio.run(copy(*arguments))
-    else:
-        {"file": parse_file, "consumer": consume_with_drain3}[name](*arguments)
+    {"file": parse_file, "copy": copy, "mine": mine, "mine-bare": mine_bare}[name](*arguments)

@@ -9,10 +9,8 @@ import sys
 import tempfile
 import time
 from datetime import UTC, date
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from random import Random
-from types import SimpleNamespace
 
 import orjson
 import psutil
@@ -23,16 +21,17 @@ import network
 import peers
 import streaming
 from nulog_model import Parser
-from nulog_stream import pipeline
+from nulog_stream import offline, pipeline
 from nulog_stream.cli import OBJECTS_BETWEEN_COLLECTIONS
-from nulog_stream.inputs.events import EventReader, Events, after_id, numbered
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.inputs.values import Values
 from nulog_stream.settings import BatchSettings, InputSettings
 from rounds import compare, timed
 
 BATCH = BatchSettings().max_messages
+TRAFFIC_LINES = 200_000
 
 
 @cache
@@ -44,14 +43,24 @@ def batches(items):
     return (items[at : at + BATCH] for at in range(0, len(items), BATCH))
 
 
+@cache
+def trained_on_traffic(folder):
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        print(*lines.traffic(TRAFFIC_LINES, 0, folder), sep="\n", file=file, flush=True)
+        with offline.LogFiles([file.name]) as files:
+            offline.learn(parser := Parser("cpu"), files, InputSettings())
+    return parser
+
+
 def from_text(parser, line_format):
     """From lines to finished JSON, by the steps that `nulog parse` takes."""
-    unwrapper = Unwrapper(InputSettings(format=line_format))
-    reader = EventReader(unwrapper, "mix:", Calendar(UTC, date.today()), print)
+    unwrapper = Unwrapper(InputSettings(format=line_format), parser.bundle.layouts)
 
     def run(texts):
+        reader = EventReader(unwrapper, "mix:", Calendar(UTC, date.today()))
         for number, batch in enumerate(batches(texts)):
-            reader.read(number * BATCH, batch, events := Events())
+            reader.read_file_lines(enumerate(batch, number * BATCH))
+            reader.release(events := Events())
             pipeline.enrich(parser, events)
         reader.close(events := Events())
         pipeline.enrich(parser, events)
@@ -67,14 +76,21 @@ def each_line(parse, unwrap=None):
     return timed(run)
 
 
-def only_writing(texts):
-    """What compiled code takes just to write the records: about the floor for a compiled core."""
-    seconds, write = 0, timed(lambda records: list(map(orjson.dumps, records)))
-    for batch in batches(texts):
-        events = Events()
-        events.add_plain(numbered("mix:", range(len(batch)), after_id("", None)), batch, "")
-        seconds += write(list(map(orjson.loads, pipeline.enrich(trained(), events)[0])))
-    return seconds
+def cluster(rounds, folder="wild"):
+    """Kafka to Kafka on a cluster's traffic: lines for each CPU-second, then latency"""
+    contenders = {"nulog": {}, "Drain3": {"command": "mine"}, "only copying": {"command": "copy"}}
+
+    def make(seed):
+        return lines.traffic(TRAFFIC_LINES, 1 + seed, folder)
+
+    with streaming.cluster_serving(trained_on_traffic(folder)) as running:
+        full_load = streaming.throughput(running, contenders, make, rounds)
+        streaming.latency(running, make(rounds + 1), full_load)
+
+
+def other_cluster(rounds):
+    """The same on the logs of other services"""
+    cluster(rounds, "cluster")
 
 
 def bare(rounds):
@@ -84,42 +100,17 @@ def bare(rounds):
         "nulog, --format auto": from_text(trained(), "auto"),
         "Drain3": each_line(peers.drain3()),
         "Drain3's tree alone": each_line(peers.drain3_tree()),
-        "orjson on finished records": only_writing,
     }
     compare(runs, lambda seed: lines.fresh_messages(len(lines.real_messages()), seed), rounds)
 
 
 def envelopes(rounds):
-    """Warm parser, raw lines with headers in Fluent Bit envelopes"""
-
-    def make(seed):
-        place = {"topic": "raw-logs", "partition": 0, "timestamp": 1772360102480}
-        values = enumerate(lines.enveloped(48_000, seed))
-        return [SimpleNamespace(**place, offset=at, value=value) for at, value in values]
-
-    parser, sample = Parser("cpu"), Values(Unwrapper(InputSettings()))
-    sample.read(make(0)[:24_000])
-    unwrapper = pipeline.learn(parser, InputSettings(), sample.sources)
-
-    def run(messages, unwrapper=unwrapper):
-        for batch in batches(messages):
-            values = Values(unwrapper)
-            values.read(batch)
-            pipeline.enrich(parser, values)
-
-    def load_and_dump(messages):
-        for message in messages:
-            orjson.dumps(orjson.loads(message.value))
-
+    """Warm parser, a cluster's traffic to JSON records, with no Kafka"""
     runs = {
-        "nulog": timed(run),
-        "Drain3": each_line(peers.drain3(), lambda message: orjson.loads(message.value)["log"]),
-        "orjson in and out alone": timed(load_and_dump),
+        "nulog": from_text(trained_on_traffic("wild"), "auto"),
+        "Drain3": each_line(peers.drain3(), lambda text: orjson.loads(text)["log"]),
     }
-    compare(runs, make, rounds)
-    runs["nulog"] = timed(lambda sent: run(sent, Unwrapper(InputSettings(), unwrapper.layouts)))
-    print("  With no header or envelope known at the start of each round")
-    compare({name: runs[name] for name in ("nulog", "Drain3")}, make, rounds)
+    compare(runs, lambda seed: lines.traffic(TRAFFIC_LINES, 1 + seed), rounds)
 
 
 def files(rounds):
@@ -183,15 +174,22 @@ def new_lines(rounds):
     network.against_the_paper(trained(), rounds)
 
 
-def kafka(rounds):
-    """Kafka to Kafka, bare messages: throughput, then latency, then a flood"""
-    with tempfile.TemporaryDirectory() as folder:
-        trained().save(Path(folder) / "model")
-        streaming.measure(Path(folder), rounds)
+def bare_kafka(rounds):
+    """Kafka to Kafka on bare messages: lines for each CPU-second, then a flood"""
+    contenders = {
+        "nulog": {"input__format": "message"},
+        "nulog, format auto": {},
+        "Drain3": {"command": "mine-bare"},
+        "only copying": {"command": "copy"},
+    }
+    with streaming.cluster_serving(trained()) as running:
+        streaming.throughput(running, contenders, partial(lines.fresh_messages, 300_000), rounds)
+        streaming.flood(running)
 
 
 def main():
-    measures = [bare, envelopes, files, more_lines, more_templates, new_lines, kafka]
+    on_kafka = [cluster, other_cluster, bare_kafka]
+    measures = [*on_kafka, envelopes, bare, files, more_lines, more_templates, new_lines]
     by_name = {measure.__name__.replace("_", "-"): measure for measure in measures}
     command = argparse.ArgumentParser(description=__doc__)
     command.add_argument("--only", choices=by_name, action="append")

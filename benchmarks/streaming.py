@@ -4,10 +4,14 @@ import asyncio
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from itertools import cycle, islice
+from pathlib import Path
+from uuid import uuid4
+from zlib import crc32
 
 import numpy as np
 import orjson
@@ -44,9 +48,9 @@ class Cluster:
             create_topic(self.admin, topic, PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
         settings = {
             "kafka__bootstrap_servers": self.address,
+            "kafka__group_id": f"{name}-group",
             "topics__input": f"{name}-in",
             "topics__output": name,
-            "input__format": "message",
             "model__device": "cpu",
             "retrain__enabled": False,
             "http__port": 0,
@@ -79,27 +83,28 @@ class Cluster:
         return sum(end.offset for end in self.admin.list_partition_offsets(ends).values())
 
     def drain(self, name, process):
-        sent = self.count(f"{name}-in")
-        while self.count(name) < sent:
+        """Until all is committed. The lines of a trace make one record, so counts would not do."""
+        sent, group = self.count(f"{name}-in"), f"{name}-group"
+        while (
+            sum(one.offset for one in self.admin.list_group_offsets(group)[group].values()) < sent
+        ):
             wait(process)
 
     async def fill(self, name, texts, partitions=range(PARTITIONS)):
-        messages = [(None, text.encode(), ()) for text in texts]
         async with Writer(self.settings) as writer:
-            step = len(partitions)
-            await writer.write({(f"{name}-in", n): messages[n::step] for n in partitions})
+            await writer.write(spread(name, texts, partitions))
 
-    async def pace(self, name, rate, is_over, partitions=range(PARTITIONS)):
+    async def pace(self, name, texts, rate, is_over, partitions=range(PARTITIONS)):
         """Send `rate` lines a second, until a check once a second says that it is over."""
-        supply = cycle([(None, text.encode(), ()) for text in lines.fresh_messages(500_000, 9)])
+        supply = cycle(texts)
         async with Writer(self.settings) as writer:
             started, sent, checks = time.monotonic(), 0, 0
             while (elapsed := time.monotonic() - started) < LONGEST_SECONDS:
                 if elapsed > checks and (checks := checks + 1) and is_over():
                     break
-                each = int(rate * elapsed - sent) // len(partitions)
-                await writer.write({(f"{name}-in", n): [*islice(supply, each)] for n in partitions})
-                sent += each * len(partitions)
+                due = int(rate * elapsed - sent)
+                await writer.write(spread(name, islice(supply, due), partitions))
+                sent += due
                 await asyncio.sleep(TICK_SECONDS)
 
     async def delays(self, name):
@@ -116,6 +121,17 @@ class Cluster:
         return np.concatenate(rows, axis=1)
 
 
+def spread(name, texts, partitions):
+    """A pod's lines share a partition, as when a shipper keys by pod. Others go in turn."""
+    outgoing = {(f"{name}-in", number): [] for number in partitions}
+    queues = list(outgoing.values())
+    for number, text in enumerate(texts):
+        _, has_pod, pod = text.rpartition('"pod_id":')
+        queue = queues[(crc32(pod[:16].encode()) if has_pod else number) % len(queues)]
+        queue.append((None, text.encode(), ()))
+    return outgoing
+
+
 def wait(process):
     if process.poll() is not None or time.time() - process.create_time() > LONGEST_SECONDS:
         sys.exit("a process under test stopped, or made no progress")
@@ -127,39 +143,35 @@ def show_delays(title, delays):
     print(f"  {title:30} median {median:.0f} ms, p99 {p99:.0f} ms, most {most:.0f} ms", flush=True)
 
 
-def throughput(cluster, rounds):
-    """Returns our records a second of wall time."""
+def throughput(cluster, contenders, make, rounds):
+    """Lines for each CPU-second of each process. Returns the first one's lines a second."""
     wall_rates = []
 
-    def contender(name, command=None, share=1, **settings):
-        process = stack.enter_context(cluster.running(name, command, **settings))
+    def contender(name, options):
+        process = stack.enter_context(cluster.running(name, **options))
 
         def run(texts):
             # Paused while its input fills, so that it then works on full batches.
             process.suspend()
-            asyncio.run(cluster.fill(name, texts[: len(texts) // share]))
+            asyncio.run(cluster.fill(name, texts))
             used, started = sum(process.cpu_times()[:2]), time.monotonic()
             process.resume()
             cluster.drain(name, process)
-            if name == "ours":
-                wall_rates.append(len(texts) / (time.monotonic() - started))
-            return (sum(process.cpu_times()[:2]) - used) * share
+            wall_rates.append(len(texts) / (time.monotonic() - started))
+            return sum(process.cpu_times()[:2]) - used
 
         return run
 
-    print("  Records for each CPU-second of the process")
     with ExitStack() as stack:
         runs = {
-            "nulog": contender("ours"),
-            "nulog, format auto": contender("auto", input__format="auto"),
-            "kafka-python and Drain3": contender("drain3", "consumer", share=4),
-            "aiokafka, only copying": contender("copy", "copy"),
+            title: contender(f"run-{uuid4().hex[:8]}", options)
+            for title, options in contenders.items()
         }
-        compare(runs, lambda seed: lines.fresh_messages(600_000, seed), rounds)
-    return float(np.median(wall_rates[1:]))
+        compare(runs, make, rounds)
+    return float(np.median(wall_rates[len(runs) :: len(runs)]))
 
 
-def latency(cluster, full_load):
+def latency(cluster, texts, full_load):
     print(f"  Latency at {full_load / 2:,.0f} lines/s, half of what the worker drains in a second")
     # The retrain is timed from the import, which is a few seconds before the first line.
     retrain = {"retrain__enabled": True, "retrain__new_lines": 10**9}
@@ -171,10 +183,10 @@ def latency(cluster, full_load):
                 time.time() - at / 1000 > 3 for at in cluster.logged("paced", "serving a model")[1:]
             )
 
-        asyncio.run(cluster.fill("paced", lines.real_messages()))
+        asyncio.run(cluster.fill("paced", texts))
         cluster.drain("paced", worker)
         warm = time.time() * 1000
-        asyncio.run(cluster.pace("paced", full_load / 2, has_swapped))
+        asyncio.run(cluster.pace("paced", texts, full_load / 2, has_swapped))
         cluster.drain("paced", worker)
     _, received, delays = asyncio.run(cluster.delays("paced"))
     began = cluster.logged("paced", "retraining")[0]
@@ -188,8 +200,8 @@ def flood(cluster):
     print(
         f"  {FLOOD_LINES:,} new lines on one partition, {KNOWN_RATE:,} known a second on two others"
     )
-    memory = []
-    with cluster.running("flood") as worker:
+    memory, known = [], lines.fresh_messages(500_000, 9)
+    with cluster.running("flood", input__format="message") as worker:
 
         def is_over():
             memory.append(worker.memory_info().rss >> 20)
@@ -199,7 +211,7 @@ def flood(cluster):
         cluster.drain("flood", worker)
         ahead, warm = cluster.count("flood", [0]), time.time() * 1000
         asyncio.run(cluster.fill("flood", lines.never_seen(FLOOD_LINES, 0), [0]))
-        asyncio.run(cluster.pace("flood", KNOWN_RATE, is_over, [1, 2]))
+        asyncio.run(cluster.pace("flood", known, KNOWN_RATE, is_over, [1, 2]))
         cluster.drain("flood", worker)
     partitions, received, delays = asyncio.run(cluster.delays("flood"))
     show_delays("known lines", delays[(partitions > 0) & (received > warm)])
@@ -208,9 +220,12 @@ def flood(cluster):
     print(f"  {cluster.count('flood-in'):,} lines in, {len(delays):,} records out", flush=True)
 
 
-def measure(folder, rounds):
-    """`folder` holds the trained `model`."""
-    with local_broker() as broker, KafkaAdminClient(bootstrap_servers=broker.address) as admin:
-        cluster = Cluster(broker.address, admin, folder)
-        latency(cluster, throughput(cluster, rounds))
-        flood(cluster)
+@contextmanager
+def cluster_serving(parser):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_broker() as broker,
+        KafkaAdminClient(bootstrap_servers=broker.address) as admin,
+    ):
+        parser.save(Path(folder) / "model")
+        yield Cluster(broker.address, admin, Path(folder))
