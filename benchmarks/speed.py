@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import UTC, date
 from functools import cache, partial
 from random import Random
 
@@ -24,8 +23,8 @@ from nulog_model import Parser
 from nulog_stream import offline, pipeline
 from nulog_stream.cli import OBJECTS_BETWEEN_COLLECTIONS
 from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import EventReader
-from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.settings import BatchSettings, InputSettings
 from rounds import compare, timed
@@ -57,9 +56,9 @@ def from_text(parser, line_format):
     unwrapper = Unwrapper(InputSettings(format=line_format), parser.bundle.layouts)
 
     def run(texts):
-        reader = EventReader(unwrapper, "mix:", Calendar(UTC, date.today()))
+        reader = EventReader(unwrapper, "mix:")
         for number, batch in enumerate(batches(texts)):
-            reader.read_file_lines(enumerate(batch, number * BATCH))
+            reader.read([Line(*numbered) for numbered in enumerate(batch, number * BATCH)])
             reader.release(events := Events())
             pipeline.enrich(parser, events)
         reader.close(events := Events())

@@ -15,7 +15,7 @@ _KEY = r"[A-Za-z_@][\w.@/-]*+"
 LOGFMT_PAIR = re.compile(rf'(?P<key>{_KEY})=(?:"(?P<quoted>{QUOTED})"|(?P<bare>[^\s"]*+))')
 LOGFMT_LINE = re.compile(rf'(?:{_KEY}=(?:"{QUOTED}"|[^\s"]*+)(?<![,;])(?: ++|$)){{2,}}+')
 
-_SQL_WITHIN = 512
+SQL_WITHIN = 512
 _SQL_START = re.compile(
     r"""\b(?:SELECT\s|INSERT\s+INTO\s|UPDATE\s+\S+\s+SET\s|DELETE\s+FROM\s|WITH\s+\w+\s+AS\s*\(
           |(?:CREATE|ALTER|DROP)\s+(?:TABLE|INDEX|VIEW)\s|COPY\s+\()
@@ -59,7 +59,7 @@ def by_grammar(shape: str, tokenizer_version: int) -> Ruled | None:
         return Ruled(
             0, len(shape), (p.span("bare" if p["quoted"] is None else "quoted") for p in pairs)
         )
-    if found := _SQL_START.search(shape, 0, _SQL_WITHIN):
+    if found := _SQL_START.search(shape, 0, SQL_WITHIN):
         start = found.start() if found["cued"] is None else found.end()
         # A statement in quotes or brackets ends with them. Any other runs to the end of the line.
         closing = {'"': '"', "'": "'", "[": "]"}.get(shape[start - 1 : start])
@@ -73,7 +73,7 @@ def by_grammar(shape: str, tokenizer_version: int) -> Ruled | None:
 
 def holds_sql(text: str, within: int) -> bool:
     """Whether a statement starts in the first `within` characters."""
-    found = _SQL_START.search(text, 0, _SQL_WITHIN)
+    found = _SQL_START.search(text, 0, SQL_WITHIN)
     return found is not None and found.start() < within
 
 

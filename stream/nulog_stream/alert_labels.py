@@ -1,14 +1,13 @@
 """Read the lines that a user labelled as alerts or normal."""
 
 import re
-from datetime import UTC, date
 
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.documents import lines_of
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.tables import read_columns
-from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 
 # A spreadsheet may format 1 as 1.00 or 1,00.
@@ -46,8 +45,8 @@ def message_in(line: str, unwrapper: Unwrapper) -> str:
     """The message that the line's record would have."""
     if unwrapper.is_bare:
         return line
-    reader = EventReader(unwrapper, "", Calendar(UTC, date.today()))
-    reader.read_value(Line(0, received=0), line)
+    reader = EventReader(unwrapper, "")
+    reader.read(lines_of(Line(0, line, received=0), is_bare=False))
     reader.close(events := Events())
     for _, refused in events.refused:
         raise UserError(f"a labelled line is refused: {refused.refusal}")

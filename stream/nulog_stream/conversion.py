@@ -97,6 +97,8 @@ class Converter:
 
 def dead_letters(events: Events) -> list[bytes]:
     return [
-        dead_letter(event_id, str(line.refusal), line.text.encode() or line.origin.value)
+        dead_letter(
+            event_id, str(line.refusal), line.text.encode() if line.is_part else line.origin.value
+        )
         for event_id, line in events.refused
     ]

@@ -91,7 +91,7 @@ def _in_process() -> Iterator[list[Event]]:
     seen: list[str] = []
     while True:
         events = Events()
-        events.add("demo:", [Line(at, text=text) for at, text in islice(lines, _BATCH_LINES)], "")
+        events.add("demo:", [Line(at, text) for at, text in islice(lines, _BATCH_LINES)], "")
         yield list(map(orjson.loads, pipeline.enrich(parser, events)[0]))
         seen += events.messages
         if len(seen) == _LINES_PER_MODEL:

@@ -17,10 +17,11 @@ from nulog_model.shape import Folded
 from nulog_stream import pipeline, terminal
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import exact_json
-from nulog_stream.inputs.documents import Documents
+from nulog_stream.inputs.documents import Documents, Numbered
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.files import STDIN, Chunk, display_name, read_chunks
 from nulog_stream.inputs.levels import LEVELS
+from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.samples import SampledLine, sample_keys
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
@@ -101,15 +102,19 @@ def read_events(
     files: LogFiles, chunks: Iterable[Chunk], unwrapper: Unwrapper, refuse: Refuse
 ) -> Iterator[Events]:
     for name, of_one_file in groupby(chunks, attrgetter("name")):
-        reader = EventReader(unwrapper, f"{name}:", files.calendar(name, unwrapper.settings))
-        documents = Documents()
+        reader, documents = EventReader(unwrapper, f"{name}:"), Documents()
+        calendar = files.calendar(name, unwrapper.settings)
         for chunk in of_one_file:
-            lines = enumerate if unwrapper.is_bare else documents.whole
-            reader.read_file_lines(lines(chunk.lines, chunk.first))
+            numbered: Iterable[Numbered]
+            if unwrapper.is_bare:
+                numbered = (one for one in enumerate(chunk.lines, chunk.first) if one[1].strip())
+            else:
+                numbered = documents.whole(chunk.lines, chunk.first)
+            reader.read([Line(number, text, calendar) for number, text in numbered])
             # A live stream cannot wait for its next line to show that an event is over.
             reader.release(events := Events(), is_live=name == STDIN and not chunk.lines)
             yield _reported(events, refuse)
-        reader.read_file_lines(documents.flush())
+        reader.read([Line(number, text, calendar) for number, text in documents.flush()])
         reader.close(events := Events())
         yield _reported(events, refuse)
 

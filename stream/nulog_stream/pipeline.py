@@ -41,15 +41,14 @@ def learn(
 ) -> Unwrapper:
     """Make the next version from a sample: header layouts first, then the messages under them."""
     unwrapper = Unwrapper(settings, parser.bundle.layouts).learn_layouts(sources)
-    parser.keep_layouts(unwrapper.layouts).fit(map(unwrapper.message_of, sources), progress)
+    parser.keep_layouts(unwrapper.layouts).fit(unwrapper.messages_of(sources), progress)
     return unwrapper
 
 
 def enrich(parser: "Parser", events: Events) -> tuple[list[bytes], "ParsedBatch"]:
     """Each event's record, as JSON.
 
-    A verdict keeps its part of the record as a format, with places for what the input gave and
-    for the parameters. Only those two are made for each line.
+    A verdict keeps its part of the record as a format, in which only the parameters are left open.
     """
     parsed = parser.parse_batch(events.messages)
     for at, (template, params) in events.trace_lines.items():
@@ -57,9 +56,7 @@ def enrich(parser: "Parser", events: Events) -> tuple[list[bytes], "ParsedBatch"
     forms = list(map(attrgetter("rendered"), parsed.verdicts))
     if not all(forms):
         forms = [one.rendered or _render(one, parser.version) for one in parsed.verdicts]
-    return list(
-        map(mod, forms, zip(events.openings(), _params_as_json(parsed), strict=True))
-    ), parsed
+    return events.finish(map(mod, forms, _params_as_json(parsed))), parsed
 
 
 def _render(verdict: "Verdict", version: str) -> bytes:
@@ -70,7 +67,9 @@ def _render(verdict: "Verdict", version: str) -> bytes:
         after["anomaly"] = anomaly
     first, last = (orjson.dumps(keys)[1:-1].replace(b"%", b"%%") for keys in (before, after))
     params = b'["%b"]' if template.param_names else b"[%b]"
-    verdict.rendered = form = b"%b," + first + b',"params":' + params + b"," + last + b"}"
+    verdict.rendered = form = (
+        first.removeprefix(b'"template":') + b',"params":' + params + b"," + last
+    )
     return form
 
 

@@ -26,7 +26,7 @@ def retrain(settings: Settings) -> None:
         current = load_parser(settings.model, models.chain.data)
         candidate = Parser(bundle=current.pin(settings.model.pinned_templates).bundle)
         unwrapper = learn(candidate, settings.input, lines)
-        if reason := objection(current, candidate, list(map(unwrapper.message_of, held_back))):
+        if reason := objection(current, candidate, unwrapper.messages_of(held_back)):
             logs.warn("the candidate is refused: the current model serves on", reason=reason)
             sys.exit(1)
         elif release(settings, models, candidate, "retrain"):

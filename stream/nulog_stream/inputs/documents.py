@@ -1,10 +1,12 @@
-"""Put pretty-printed JSON, which takes many lines of a file, on one."""
+"""Cut text into lines, with pretty-printed JSON as one."""
 
 from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 
 import msgspec
+from msgspec.structs import replace
 
+from nulog_stream.inputs.lines import Line
 from nulog_stream.records import MAX_VALUE_BYTES
 
 # A line's number and text.
@@ -41,14 +43,26 @@ class Documents:
         return [(lines[0][0], document)] if document else lines
 
 
-def lines_of(text: str, *, may_be_json: bool) -> list[Numbered]:
-    """The lines of a text from its first that is not blank, or else one empty line."""
-    if may_be_json and text.lstrip().startswith("{") and (document := _on_one_line(text)):
-        return [(0, document)]
-    parts = [part.rstrip("\r") for part in text.rstrip("\r\n").split("\n")]
-    documents = Documents()
-    lines = [*documents.whole(parts, 0), *documents.flush()] if may_be_json else enumerate(parts)
-    return list(dropwhile(lambda numbered: not numbered[1].strip(), lines)) or [(0, "")]
+def lines_of(value: Line, *, is_bare: bool) -> list[Line]:
+    """A Kafka value's lines from its first that is not blank, or else one empty line."""
+    text = value.text.rstrip("\r\n")
+    is_json = not is_bare and "\n" in text and text.lstrip().startswith("{")
+    text = (is_json and _on_one_line(text)) or text
+    if "\n" not in text:
+        value.text = text if text.strip() else ""
+        return [value]
+    parts, documents = [part.rstrip("\r") for part in text.split("\n")], Documents()
+    if is_bare:
+        lines = [(number, part) for number, part in enumerate(parts) if part.strip()]
+    else:
+        lines = [*documents.whole(parts, 0), *documents.flush()]
+    lines = list(dropwhile(lambda numbered: not numbered[1].strip(), lines)) or [(0, "")]
+    value.is_part = len(lines) > 1
+    # The index leaves room for the events that a line may hold.
+    return [
+        replace(value, text=part, index=count << 24, id_end=f"/{number}", fields={})
+        for count, (number, part) in enumerate(lines)
+    ]
 
 
 def _on_one_line(text: str) -> str | None:

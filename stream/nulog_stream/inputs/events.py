@@ -1,15 +1,17 @@
 """Finished events: each one's record as far as the input fills it, and the text for the model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from nulog_model.grammars import holds_sql
+from nulog_model.grammars import SQL_WITHIN, holds_sql
 from nulog_model.template import Template
-from nulog_stream.inputs import traces
+from nulog_stream.inputs import exact_json, traces
 from nulog_stream.inputs.continuations import Phase
+from nulog_stream.inputs.headers.header import digits_masked
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.samples import FINAL, SampledLine
 from nulog_stream.inputs.times import from_milliseconds
@@ -17,7 +19,7 @@ from nulog_stream.inputs.traces import Kind
 
 _PREAMBLE = re.compile(r"# \S+: |SET timestamp=\d+;$|use \S+;$")
 _PREAMBLE_PAIR = re.compile(r"(?<!\S)(\w+): +([^\s:]+)(?!\S)")
-_encode_lines = msgspec.json.Encoder().encode_lines
+_holds_sql = lru_cache(maxsize=4096)(holds_sql)
 
 
 class _Record(msgspec.Struct, omit_defaults=True, gc=False):
@@ -34,6 +36,8 @@ class _Record(msgspec.Struct, omit_defaults=True, gc=False):
     detail: str | None = None
     exception: dict[str, str] | None = None
     continues: bool = False
+    # The template, and after it the model's other keys, which are written once for each shape.
+    template: msgspec.Raw | None = None
 
 
 class Events:
@@ -76,9 +80,11 @@ class Events:
             self._records.append(record)
             self.messages.append(message)
 
-    def openings(self) -> list[bytes]:
-        """Each record's JSON as far as the input fills it, not yet closed."""
-        return _encode_lines(self._records).split(b"}\n")[:-1]
+    def finish(self, parsed: Iterable[bytes]) -> list[bytes]:
+        """Each record's JSON, given the text that follows `"template":` in it."""
+        for record, rest in zip(self._records, map(msgspec.Raw, parsed), strict=True):
+            record.template = rest
+        return list(map(exact_json.dumps, self._records))
 
     def sampled(self, at: int) -> SampledLine:
         line, message = self.lines[at], self.messages[at]
@@ -117,7 +123,8 @@ def _message_and_rest(lines: list[str], line: Line) -> tuple[str, list[str]]:
         for key, value in _PREAMBLE_PAIR.findall(" ".join(comments)):
             line.keep(key, value)
     is_statement = line.tail is not None and line.tail.phase is Phase.OVER and any(comments)
-    if rest and (is_statement or holds_sql("\n".join([message, *rest[:8]]), len(message) + 8)):
+    start_of_it = digits_masked("\n".join([message, *rest[:8]])[:SQL_WITHIN]).decode()
+    if rest and (is_statement or _holds_sql(start_of_it, len(message) + 8)):
         kinds = map(traces.kind_of, rest)
         end = next((at for at, kind in enumerate(kinds) if kind in traces.OF_TRACE), len(rest))
         message, rest = message + "\n".join(["", *rest[:end]]).rstrip(), rest[end:]

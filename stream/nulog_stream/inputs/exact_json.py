@@ -17,7 +17,8 @@ Members = dict[str, Raw]
 
 dumps = msgspec.json.Encoder().encode
 _members = msgspec.json.Decoder(Members).decode
-_string = msgspec.json.Decoder(str).decode
+# A fraction keeps its spelling.
+load_value = msgspec.json.Decoder(float_hook=str).decode
 _record = msgspec.json.Decoder(float_hook=Decimal).decode
 # Group 1 is an escape that JSON forbids: half a surrogate pair, or one such as our own `\xff`.
 _ESCAPE = re.compile(
@@ -53,17 +54,10 @@ def members_of(value: Any) -> Members | None:
     """Of a value that is an object, which may have been opened already."""
     if type(value) is dict:
         return value
-    with suppress(DecodeError, TypeError):
+    try:
         return _members(value)
-    return None
-
-
-def text_of(value: Raw) -> str | None:
-    """A string's text, or a number as it is written."""
-    text = "{}" if type(value) is not Raw else str(value, "utf-8")
-    if text[0] == '"':
-        return _string(value) if "\\" in text else text[1:-1]
-    return text if text[-1].isdigit() else None
+    except (DecodeError, TypeError):
+        return None
 
 
 def load_string(text: str) -> str | None:

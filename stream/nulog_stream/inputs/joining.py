@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from operator import attrgetter
-from typing import NamedTuple
+
+import msgspec
 
 from nulog_stream.inputs.continuations import Phase, belongs, first_phase, next_phase
 from nulog_stream.inputs.lines import Line
@@ -29,7 +30,7 @@ Place = tuple[int, int]
 Written = dict[str, Place]
 
 
-class Arrival(NamedTuple):
+class Arrival(msgspec.Struct, gc=False):
     place: Place
     position: int
     received: int
@@ -55,10 +56,10 @@ class Tail:
 
 class Joiner:
     def __init__(
-        self, unwrap_whole: Callable[[Line], None], wait_ms: float, written: Written | None = None
+        self, unwrap: Callable[[list[Line]], None], wait_ms: float, written: Written | None = None
     ) -> None:
         """`written` is what `released_past` gave before these lines were read again."""
-        self._unwrap_whole = unwrap_whole
+        self._unwrap = unwrap
         self._wait_ms = wait_ms
         self._written = dict(written or {})
         self._may_skip = bool(written)
@@ -71,17 +72,19 @@ class Joiner:
     def first_held(self) -> Line | None:
         return self._queue[0] if self._queue else None
 
-    def add(self, line: Line) -> None:
-        if self._may_skip and self._is_written(line, "pieces", line.stream):
-            return
-        if (line.is_partial or self._split) and self._add_piece(line):
-            return
-        if not self._join(line):
-            self._queue.append(line)
+    def add(self, lines: list[Line]) -> None:
+        for line in lines:
+            is_dealt_with = not line.refusal and (
+                (self._may_skip and self._is_written(line, "pieces", line.stream))
+                or ((line.is_partial or self._split) and self._add_piece(line))
+                or self._join(line)
+            )
+            if not is_dealt_with:
+                self._queue.append(line)
 
-    def add_closed(self, line: Line) -> None:
-        """A line that neither joins nor is joined."""
-        self._queue.append(line)
+    def add_closed(self, lines: list[Line]) -> None:
+        """Lines that neither join nor are joined."""
+        self._queue += lines
 
     def release(self, position: float, idle_before: float = 0, old_before: float = 0) -> list[Line]:
         """The events that can get no more lines, up to the first that can.
@@ -179,9 +182,10 @@ class Joiner:
 
     def _make_whole(self, first: Line) -> None:
         stream = first.stream
-        self._unwrap_whole(first)
+        first.text, first.is_partial = first.piece, False
+        self._unwrap([first])
         first.stream = stream
-        first.tail.is_taken = self._join(first)
+        first.tail.is_taken = not first.refusal and self._join(first)
 
     def _note_written(self, event: Line) -> None:
         tail: Tail = event.tail

@@ -3,21 +3,27 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.levels import Level
+from nulog_stream.inputs.times import ANY_CALENDAR, Calendar, Moment
 from nulog_stream.inputs.traces import Kind
 
 # A key of `fields` and its value. JSON values stay `msgspec.Raw`, so they go out as they came.
 Field = tuple[str, Any]
+_MAX_GROWTH = 200
 
 
 class Line(msgspec.Struct, eq=False, gc=False):
     """Layers fill it from the outside in. The first line of an event stands for that event."""
 
-    # Its line in a file or its offset on Kafka, and how many lines of that value came before it.
+    # Its line in a file, or its offset on Kafka.
     number: int
-    index: int = 0
+    # What is left of it, at last the message. While that is an object, `members` has it loaded.
+    text: str
+    calendar: Calendar = ANY_CALENDAR
     # What follows `number` in the record's id.
     id_end: str = ""
     # On Kafka: the message, and its time in milliseconds.
@@ -25,8 +31,12 @@ class Line(msgspec.Struct, eq=False, gc=False):
     received: int | None = None
     # Who wrote it. Only lines of one source are joined.
     source: object = None
+    # If its value has several lines or events, a number that puts them in order.
+    index: int = 0
+    is_part: bool = False
 
-    text: str = ""
+    members: exact_json.Members | None = None
+    is_logfmt: bool = False
     kind: Kind = Kind.PLAIN
     fields: dict[str, Any] = {}
     timestamp: str | None = None
@@ -69,16 +79,24 @@ class Line(msgspec.Struct, eq=False, gc=False):
     # Why it is no record but a dead letter.
     refusal: str | None = None
 
+    def parts(self, count: int) -> list["Line"]:
+        """An empty line for each event that this one holds."""
+        stem = self.id_end if self.is_part else ""
+        ends = [self.id_end, *(f"{stem}/{at}" for at in range(1, count))][:count]
+        empty = replace(self, text="", members=None, is_part=True)
+        return [
+            replace(empty, index=index, id_end=end, fields={})
+            for index, end in enumerate(ends, self.index)
+        ]
+
     def keep(self, key: str, value: Any) -> None:
         """Add a field. On a clash the outer layer's value moves under `envelope`."""
         fields = self.fields
         while key in fields:
             fields[key], value = value, fields[key]
-            outer = fields.get("envelope", {})
-            if (members := exact_json.members_of(outer)) is None:
-                members = {"value": outer}
-            fields["envelope"] = members
-            fields = members
+            members = exact_json.members_of(fields["envelope"]) if "envelope" in fields else {}
+            fields["envelope"] = {"value": fields["envelope"]} if members is None else members
+            fields = fields["envelope"]
         fields[key] = value
 
     def keep_all(self, fields: dict[str, Any]) -> None:
@@ -90,10 +108,11 @@ class Line(msgspec.Struct, eq=False, gc=False):
             self.keep(key, fields.pop(key))
         self.fields |= fields
 
-    def set_time(self, timestamp: str, is_stated: bool, field: Field | None) -> None:
+    def set_time(self, moment: Moment, field: Field | None) -> None:
         if self.time_field:
             self.keep(*self.time_field)
-        self.timestamp, self.time_is_stated, self.time_field = timestamp, is_stated, field
+        self.timestamp, self.time_is_stated = moment
+        self.time_field = field
 
     def set_level(self, level: Level, field: Field | None) -> None:
         if self.level_field:
@@ -111,3 +130,9 @@ class Line(msgspec.Struct, eq=False, gc=False):
             self.keep(role, outer)
         setattr(self, role, value)
         return True
+
+
+def check_growth(copied_bytes: int, own_bytes: int) -> None:
+    """Of a value whose events each get a copy of what they share."""
+    if copied_bytes > _MAX_GROWTH * own_bytes:
+        raise RefusedError(f"its shared attributes would make it over {_MAX_GROWTH} times as large")

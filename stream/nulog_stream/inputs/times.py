@@ -89,6 +89,10 @@ class Calendar:
     order: str = ""
 
 
+# For lines of which only the message is wanted.
+ANY_CALENDAR = Calendar(UTC, date.max)
+
+
 def read_time(text: str, calendar: Calendar) -> Moment | None:
     """None if it is no time, or could be read in two ways."""
     if len(text) > _LONGEST_TIME:

@@ -149,7 +149,8 @@ def _at_chain(lines: Sequence[str]) -> list[_Thrown]:
     named = [found for head in heads if (found := _NAMED.match(head))]
     dotted = [found for found in reversed(named) if re.search(r"\.[A-Z]", found["type"])]
     outermost = _thrown([*dotted, *map(_THROWN.search, heads), *named])[:1]
-    causes = (cause for line in lines for cause in _CAUSE.split(line)[1:])
+    unframed = (line for line in lines if not line.lstrip().startswith("at "))
+    causes = (cause for line in unframed for cause in _CAUSE.split(line)[1:])
     return outermost + _thrown(map(_NAMED.match, causes))
 
 

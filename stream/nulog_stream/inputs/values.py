@@ -14,6 +14,8 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from nulog_stream.errors import RefusedError
+from nulog_stream.inputs.documents import lines_of
 from nulog_stream.inputs.envelopes import otlp
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.joining import Written
@@ -34,7 +36,8 @@ _MOST_WRITTEN = 80
 
 class Message(Protocol):
     offset: int
-    timestamp: int | None
+    # In milliseconds, or -1.
+    timestamp: int
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes]]
@@ -66,7 +69,7 @@ class PartitionReader:
         self._next_offset = 0
         self._unwrapper = unwrapper
         self._written: Written = {}
-        self._reader = EventReader(unwrapper, self._prefix, self._calendar(0))
+        self._reader = EventReader(unwrapper, self._prefix)
 
     @property
     def first_held(self) -> Message | None:
@@ -99,19 +102,23 @@ class PartitionReader:
     def _read(self, messages: Sequence[Message]) -> None:
         self._held += messages
         self._next_offset = messages[-1].offset + 1 if messages else self._next_offset
-        reader, today = self._reader, range(0)
+        lines = []
+        calendar, day_start, day_end = self._calendar(0), 0, 0
         for message in messages:
             received, value = message.timestamp, message.value
-            if received is None or received not in today:
-                received, today = self._set_day(received)
+            if not day_start <= received < day_end:
+                received = received if 0 <= received < _YEAR_9999_MS else int(time.time() * 1000)
+                day_start = received - received % _DAY_MS
+                calendar, day_end = self._calendar(day_start // _DAY_MS), day_start + _DAY_MS
             # A line in no envelope is known by its key, which is often its host or file.
-            line = Line(message.offset, 0, "/0", message, received, message.key)
+            line = Line(message.offset, "", calendar, "/0", message, received, message.key)
             if value and value[0] not in _ODD_FIRST_BYTES and len(value) <= MAX_VALUE_BYTES:
-                reader.read_value(line, value.decode("utf-8", "backslashreplace"))
-            elif value is None:
-                reader.refuse(line, "the value is null")
-            else:
-                self._read_odd(line, value)
+                line.text = text = value.decode("utf-8", "backslashreplace")
+                if "\n" not in text and not text[-1].isspace():
+                    lines.append(line)
+                    continue
+            lines += self._lines_of(line, value)
+        self._reader.read(lines)
 
     def release(self, into: Events, *, is_live: bool, everything: bool = False) -> Released | None:
         """Add the events that are over. None if no message was in hand."""
@@ -129,27 +136,29 @@ class PartitionReader:
 
     def _begin(self, unwrapper: Unwrapper, written: Written) -> None:
         self._unwrapper, self._written = unwrapper, written
-        self._reader = EventReader(unwrapper, self._prefix, self._calendar(0), written)
-
-    def _set_day(self, received: int | None) -> tuple[int, range]:
-        if received is None or not 0 <= received < _YEAR_9999_MS:
-            received = int(time.time() * 1000)
-        day = received // _DAY_MS
-        self._reader.calendar = self._calendar(day)
-        return received, range(day * _DAY_MS, (day + 1) * _DAY_MS)
+        self._reader = EventReader(unwrapper, self._prefix, written)
 
     def _calendar(self, day: int) -> Calendar:
         settings = self._unwrapper.settings
         return _calendar(settings.timezone, settings.date_order, day)
 
-    def _read_odd(self, line: Line, value: bytes) -> None:
-        is_wrapped = not self._unwrapper.is_bare and len(value) <= MAX_VALUE_BYTES
-        if is_wrapped and value.startswith(_GZIP):
-            value = _gunzipped(value)
-        if len(value) > MAX_VALUE_BYTES:
-            self._reader.refuse(line, f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
-        elif not (is_wrapped and self._reader.read_protobuf(line, value)):
-            self._reader.read_value(line, value.decode("utf-8-sig", "backslashreplace"))
+    def _lines_of(self, line: Line, value: bytes | None) -> list[Line]:
+        """At least one, whatever the value."""
+        is_bare = self._unwrapper.is_bare
+        try:
+            if value is None:
+                raise RefusedError("the value is null")
+            if not is_bare and value.startswith(_GZIP) and len(value) <= MAX_VALUE_BYTES:
+                value = _gunzipped(value)
+            if len(value) > MAX_VALUE_BYTES:
+                raise RefusedError(f"the value is past the limit of {MAX_VALUE_BYTES} bytes")
+            if value and not is_bare and (records := otlp.from_protobuf(line, value)):
+                return records
+        except RefusedError as error:
+            line.refusal = str(error)
+            return [line]
+        line.text = line.text or value.decode("utf-8-sig", "backslashreplace")
+        return lines_of(line, is_bare=is_bare)
 
 
 def _gunzipped(value: bytes) -> bytes:

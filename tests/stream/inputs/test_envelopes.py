@@ -293,7 +293,7 @@ def test_a_programs_own_message_is_not_searched_for_a_header(from_kafka):
 )
 def test_the_trainer_finds_the_same_message_in_a_sampled_line(text):
     events = events_of(as_messages([text]))
-    assert [Unwrapper(InputSettings()).message_of(events.sampled(0))] == events.messages
+    assert Unwrapper(InputSettings()).messages_of([events.sampled(0)]) == events.messages
 
 
 def test_otlp_that_would_take_unbounded_time_or_memory_is_a_dead_letter(from_kafka):

@@ -29,7 +29,7 @@ RUNS = [
 
 
 def records_in(events):
-    return [json.loads(opening + b"}") for opening in events.openings()]
+    return list(map(json.loads, events.finish([b"null"] * len(events.lines))))
 
 
 class Partition:

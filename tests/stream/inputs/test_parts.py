@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from nulog_stream.inputs.headers import openings
 from nulog_stream.inputs.headers.openings import Openings
+from nulog_stream.inputs.lines import Line
 from strategies import lines
 
 D, T = "2026-02-27 08:00:01", "2026-02-27T08:00:01"
@@ -164,7 +165,7 @@ def test_what_is_remembered_changes_no_answer(texts):
     warm = Openings({})
     for text in texts * 2:
         openings._slices.cache_clear()
-        assert warm.of(text, "") == Openings({}).of(text, "")
+        assert warm.of([Line(0, text)]) == Openings({}).of([Line(0, text)])
 
 
 @settings(max_examples=300)

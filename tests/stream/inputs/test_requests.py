@@ -10,8 +10,8 @@ LAYOUTS = {
     "Envoy": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/2" 404 {{flag}} 0 57 3 -'
     ' "10.0.0.7, 10.1.1.1" "{agent}" "cc21d9b0" "shop" "10.0.2.1:80"',
     "Istio": f'[{AT}.120Z] "GET /cart/{{n}}?full=1 HTTP/1.1" 404 {{flag}} via_upstream -'
-    ' "-" 0 57 3 2 "-" "{agent}" "cc21d9b0" "shop" "10.1.0.4:80" inbound|80|| 127.0.0.6:4 10.1.0.4:80'
-    " 10.0.0.7:0 - default",
+    ' "-" 0 57 3 2 "-" "{agent}" "cc21d9b0" "shop" "10.1.0.4:80" inbound|80|| 127.0.0.6:4'
+    " 10.1.0.4:80 10.0.0.7:0 - default",
     "HAProxy": "10.0.0.7:331 [27/Feb/2026:08:00:01.120] web~ shop/{flag} 10/0/-1/69/+109 404 57 - -"
     ' ---- 1/1/1/1/0 0/0 "GET /cart/{n}?full=1 HTTP/1.1"',
     "HAProxy, captures": "Feb 27 08:00:01 lb haproxy[14]: 10.0.0.7:331 [27/Feb/2026:08:00:01.120]"

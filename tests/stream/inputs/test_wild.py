@@ -94,7 +94,9 @@ def test_a_record_says_what_its_first_line_says(name):
         if message and wanted.endswith(message):
             # A tag may follow the header that the rule knows, and under syslog a whole header.
             is_wrapped = "service" in said and "inner_clock" not in said
-            assert is_wrapped or re.fullmatch(r"(\[\S+\] *|- )*", wanted.removesuffix(message)), line
+            assert is_wrapped or re.fullmatch(r"(\[\S+\] *|- )*", wanted.removesuffix(message)), (
+                line
+            )
         else:
             assert wanted == message or wanted.endswith(" -"), line
     assert checked > 0.6 * FILES[name][0]

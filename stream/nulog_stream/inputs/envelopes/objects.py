@@ -17,7 +17,7 @@ from nulog_stream.inputs.envelopes.paths import head_of, opened, possible, text_
 from nulog_stream.inputs.exact_json import Members, dumps
 from nulog_stream.inputs.lines import Field, Line
 from nulog_stream.inputs.memo import Memo
-from nulog_stream.inputs.times import Calendar, read_time
+from nulog_stream.inputs.times import read_time
 from nulog_stream.settings import InputSettings
 
 _DOCKER_SPLITS_AT = 16 << 10
@@ -32,8 +32,8 @@ class Form(msgspec.Struct, eq=False):
 
     message: str
     times: list[str]
-    trace_ids: list[str]
-    stack_traces: list[str]
+    # Where a trace id or a stack trace may be.
+    traces: list[str]
     # Its keys that say who wrote it and how severe it is, and what fetches their values.
     describing: list[str]
     description: Callable[[Members], Any]
@@ -44,15 +44,31 @@ class Form(msgspec.Struct, eq=False):
     has_date_apart: bool
 
 
+class Name(msgspec.Struct, gc=False):
+    text: str
+    # Its key leaves the fields, unless it is a nested one.
+    path: str
+
+
 class Origin(msgspec.Struct, gc=False):
-    """What the describing values say. A key is given where the value then leaves the fields."""
+    """What the describing values say."""
 
     source: bytes
-    names: list[tuple[str, str, str | None]]
     level: levels.Level | None
     level_field: Field | None
     # Whether the runtime cut the line here. None if the object does not say.
     is_partial: bool | None
+    service: Name | None
+    host: Name | None
+    logger: Name | None
+
+
+class Opened(msgspec.Struct, gc=False):
+    line: Line
+    form: Form
+    members: Members
+    # The object that held the message: `members`, or one within it.
+    holder: Members
 
 
 class Objects:
@@ -62,16 +78,22 @@ class Objects:
         self._forms: Memo[tuple[str, ...], list[Form]] = Memo(_FORMS_BYTES)
         self._origins: Memo[tuple[Form, bytes], Origin] = Memo(_ORIGINS_BYTES)
 
-    def open(
-        self, line: Line, members: Members, calendar: Calendar, pairs: str | None = None
-    ) -> str | Members | None:
-        """Give the line what the object says, and return what it wraps.
+    def open(self, lines: list[Line]) -> list[Line]:
+        """Give each line what its object says. Returns those that are left with what it wraps."""
+        objects = list(map(self._take_message, lines))
+        wrappers = [one for one in objects if one.form.message]
+        without_message = [(one, {**one.members}) for one in objects if not one.form.message]
+        self._read(objects)
+        self._read_nested([one for one in wrappers if one.holder is not one.members])
+        for one, whole in without_message:
+            _make_message(one, whole)
+        for one in objects:
+            one.line.keep_all(one.members)
+        return [one.line for one in wrappers]
 
-        With no message key it wraps nothing, and its own keys are the line's text. `pairs` is the
-        text of an object that was logfmt.
-        """
-        names = tuple(members)
-        forms = self._forms.get(names) or self._new_forms(names)
+    def _take_message(self, line: Line) -> Opened:
+        members, line.members, line.headed_text = line.members or {}, None, None
+        forms = self._forms.get(tuple(members)) or self._new_forms(tuple(members))
         if self._settings.message_fields:
             forms = [*self._named_form(line, members), *forms]
         for form in forms:
@@ -81,85 +103,51 @@ class Objects:
                     continue
                 holder, key = place
             try:
-                inner: str | Members | None = _message(holder[key])
+                inner = _message(holder[key])
             except (msgspec.ValidationError, TypeError):
                 continue
-            if not isinstance(inner, str) and (inner := _other_message(key, inner)) is None:
+            if type(inner) is str:
+                line.text = inner
+            elif not _take_other_message(line, key, inner):
                 continue
             del holder[key]
-            origin = self._read(line, form, members, calendar)
-            if holder is not members:
-                self._read_nested(line, holder, calendar)
-            line.keep_all(members)
-            if isinstance(inner, str) and (origin.is_partial is not None or form.is_dockers):
-                line.stream, line.piece = line.source, inner
-                line.is_partial = origin.is_partial or (form.is_dockers and _is_cut(inner))
-            return inner
-        self._read_as_message(line, forms[-1], members, calendar, pairs)
-        return None
+            return Opened(line, form, members, holder)
+        return Opened(line, forms[-1], members, members)
 
-    def _read(self, line: Line, form: Form, members: Members, calendar: Calendar) -> Origin:
-        """What the line takes leaves `members`."""
-        description = dumps(form.description(members))
-        if form.has_offset:
-            description = _FILEBEAT_OFFSET.sub(b"", description)
-        origin = self._origins.get((form, description)) or self._origins.put(
-            (form, description), self._origin(form, members), 3 * len(description)
-        )
-        line.source = (line.source, origin.source) if line.is_enveloped else origin.source
-        line.is_enveloped = True
-        line.is_whole |= form.is_whole and not line.has_header
-        for role, value, key in origin.names:
-            if line.set_name(role, value) and key:
-                del members[key]
-        if origin.level:
-            line.set_level(origin.level, origin.level_field)
-            if origin.level_field:
-                del members[origin.level_field[0]]
-        for path in form.times:
-            text = _date_and_time(members) if form.has_date_apart else text_at(members, path)
-            if text and (moment := read_time(text, calendar)):
-                if path in keys.TIME_AS_TEXT and ":" not in text:
-                    continue
-                line.seen = line.seen or moment[0]
-                if moment[1] or not line.time_is_stated:
-                    is_own = path in members and not form.has_date_apart
-                    line.set_time(*moment, (path, members.pop(path)) if is_own else None)
-                break
-        for path in form.trace_ids:
-            if text := text_at(members, path):
-                line.set_name("trace_id", text)
-                members.pop(path, None)
-                break
-        for path in form.stack_traces:
-            line.trace = text_at(members, path) or line.trace
-        return origin
+    def _read(self, objects: list[Opened]) -> None:
+        """What a line takes leaves its object."""
+        for one, origin in zip(objects, self._origins_of(objects), strict=True):
+            _take_origin(one, origin)
+        for one in objects:
+            _take_time(one)
+        for one in objects:
+            if one.form.traces:
+                _take_traces(one)
 
-    def _read_nested(self, line: Line, holder: Members, calendar: Calendar) -> None:
+    def _read_nested(self, objects: list[Opened]) -> None:
         """The keys beside a nested message speak of it too, and stay where they are."""
-        names = tuple(holder)
-        before = line.time_field, line.level_field
-        self._read(
-            line, (self._forms.get(names) or self._new_forms(names))[-1], {**holder}, calendar
-        )
-        if line.time_field is not before[0]:
-            line.time_field = None
-        if line.level_field is not before[1]:
-            line.level_field = None
+        nested = []
+        for one in objects:
+            forms = self._forms.get(names := tuple(one.holder)) or self._new_forms(names)
+            nested.append(Opened(one.line, forms[-1], {**one.holder}, one.holder))
+        before = [(one.line, one.line.time_field, one.line.level_field) for one in objects]
+        self._read(nested)
+        for line, time_field, level_field in before:
+            line.time_field = time_field if line.time_field is time_field else None
+            line.level_field = level_field if line.level_field is level_field else None
 
-    def _read_as_message(
-        self, line: Line, form: Form, members: Members, calendar: Calendar, pairs: str | None
-    ) -> None:
-        whole = {**members}
-        self._read(line, form, members, calendar)
-        own = members.keys() - keys.SHIPPERS or whole.keys()
-        if pairs is None:
-            text = dumps({key: whole[key] for key in sorted(own)})
-            line.text = msgspec.json.format(text, indent=-1).decode()
-        else:
-            line.text = logfmt.only(pairs, own)
-        line.keep_all(members)
-        line.is_whole |= not line.has_header
+    def _origins_of(self, objects: list[Opened]) -> list[Origin]:
+        origins = []
+        for one in objects:
+            form = one.form
+            description = dumps(form.description(one.members))
+            if form.has_offset:
+                description = _FILEBEAT_OFFSET.sub(b"", description)
+            origins.append(
+                self._origins.get(key := (form, description))
+                or self._origins.put(key, self._origin(form, one.members), 3 * len(description))
+            )
+        return origins
 
     def _new_forms(self, names: tuple[str, ...]) -> list[Form]:
         """One for each key that may hold the message, and last one for no message at all."""
@@ -191,8 +179,7 @@ class Objects:
         return Form(
             message,
             times,
-            possible(keys.TRACE_ID, others),
-            possible(keys.STACK_TRACE, others),
+            possible(keys.TRACE_ID + keys.STACK_TRACE, others),
             describing,
             itemgetter(*describing) if describing else lambda _: None,
             is_whole,
@@ -203,13 +190,13 @@ class Objects:
 
     def _origin(self, form: Form, members: Members) -> Origin:
         described = {key: members[key] for key in form.describing}
-        names = []
+        names: dict[str, Name | None] = dict.fromkeys(self._names)
         for role, paths in self._names.items():
             if role == "service" and not keys.BESIDE_CATEGORY.isdisjoint(members):
                 paths = [*paths, keys.CATEGORY]
             for path in possible(paths, described):
                 if value := text_at(described, path):
-                    names.append((role, value, path if path in described else None))
+                    names[role] = Name(value, path)
                     described.pop(path, None)
                     break
         level, path = _level(described, members)
@@ -217,9 +204,75 @@ class Objects:
         flags = [text_at(described, key) for key in keys.PARTIAL if key in described]
         source = {key: members[key] for key in form.describing if key not in (path, *keys.PARTIAL)}
         is_partial = "P" in flags if flags else None
-        return Origin(
-            _FILEBEAT_OFFSET.sub(b"", dumps(source)), names, level, level_field, is_partial
+        writer = _FILEBEAT_OFFSET.sub(b"", dumps(source))
+        return Origin(writer, level, level_field, is_partial, **names)
+
+
+def _take_origin(one: Opened, origin: Origin) -> None:
+    line, form, members = one.line, one.form, one.members
+    if form.is_whole:
+        line.is_whole |= not line.has_header
+    else:
+        line.source = (line.source, origin.source) if line.is_enveloped else origin.source
+    line.is_enveloped = True
+    # What runs a program knows its service and host best.
+    if (name := origin.service) and not line.service:
+        line.service = name.text
+        members.pop(name.path, None)
+    if (name := origin.host) and not line.host:
+        line.host = name.text
+        members.pop(name.path, None)
+    if name := origin.logger:
+        line.set_name("logger", name.text)
+        members.pop(name.path, None)
+    if origin.level:
+        line.set_level(origin.level, origin.level_field)
+        if origin.level_field:
+            del members[origin.level_field[0]]
+    if (origin.is_partial is not None or form.is_dockers) and form.message and line.members is None:
+        line.stream = line.source
+        line.piece = text = line.text
+        line.is_partial = origin.is_partial or (
+            form.is_dockers and len(text) >= _DOCKER_SPLITS_AT // 4 and _is_cut(text)
         )
+
+
+def _take_time(one: Opened) -> None:
+    line, form, members = one.line, one.form, one.members
+    for path in form.times:
+        text = _date_and_time(members) if form.has_date_apart else text_at(members, path)
+        if not text or (path in keys.TIME_AS_TEXT and ":" not in text):
+            continue
+        if moment := read_time(text, line.calendar):
+            timestamp, is_stated = moment
+            line.seen = line.seen or timestamp
+            if is_stated or not line.time_is_stated:
+                is_own = path in members and not form.has_date_apart
+                line.set_time(moment, (path, members.pop(path)) if is_own else None)
+            return
+
+
+def _take_traces(one: Opened) -> None:
+    has_id = False
+    for path in one.form.traces:
+        if not (text := text_at(one.members, path)):
+            continue
+        if path in keys.STACK_TRACE:
+            one.line.trace = text
+        elif not has_id:
+            has_id = one.line.set_name("trace_id", text)
+            one.members.pop(path, None)
+
+
+def _make_message(one: Opened, whole: Members) -> None:
+    """With no message key, an object's own keys are the line's text."""
+    line, own = one.line, one.members.keys() - keys.SHIPPERS or whole.keys()
+    if line.is_logfmt:
+        line.text = logfmt.only(line.text, own)
+    else:
+        text = dumps({key: whole[key] for key in sorted(own)})
+        line.text = msgspec.json.format(text, indent=-1).decode()
+    line.is_whole |= not line.has_header
 
 
 def _level(described: Members, members: Members) -> tuple[levels.Level | None, str]:
@@ -234,19 +287,19 @@ def _level(described: Members, members: Members) -> tuple[levels.Level | None, s
     return ("INFO" if "@t" in members and "@l" not in members else None), ""
 
 
-def _other_message(key: str, inner: Members | list[int] | None) -> str | Members | None:
+def _take_other_message(line: Line, key: str, inner: Members | list[int]) -> bool:
     if isinstance(inner, dict):
-        return None if key in keys.ONLY_AS_TEXT else inner
-    if inner is None or key != "MESSAGE" or not all(0 <= number < 256 for number in inner):
-        return None
-    return bytes(inner).decode(errors="backslashreplace")
+        if key not in keys.ONLY_AS_TEXT:
+            line.members, line.is_logfmt = inner, False
+        return line.members is not None
+    if is_bytes := key == "MESSAGE" and all(0 <= number < 256 for number in inner):
+        line.text = bytes(inner).decode(errors="backslashreplace")
+    return is_bytes
 
 
 def _is_cut(text: str) -> bool:
     """Docker ends every line with a newline, except a piece of a long one."""
-    return len(text) >= _DOCKER_SPLITS_AT // 4 and (
-        text[-1] != "\n" and _DOCKER_SPLITS_AT <= len(text.encode()) <= _DOCKER_SPLITS_AT + 8
-    )
+    return text[-1] != "\n" and _DOCKER_SPLITS_AT <= len(text.encode()) <= _DOCKER_SPLITS_AT + 8
 
 
 def _date_and_time(members: Members) -> str:

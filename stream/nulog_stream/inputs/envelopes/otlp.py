@@ -2,8 +2,7 @@
 
 import base64
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from google.protobuf import json_format
@@ -13,10 +12,9 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json, levels
 from nulog_stream.inputs.envelopes import keys
-from nulog_stream.inputs.envelopes.batches import check_growth
 from nulog_stream.inputs.exact_json import Members
-from nulog_stream.inputs.lines import Line
-from nulog_stream.inputs.times import Calendar, read_time
+from nulog_stream.inputs.lines import Line, check_growth
+from nulog_stream.inputs.times import read_time
 
 # The tag of the request's one field.
 FIRST_BYTE = 0x0A
@@ -28,65 +26,72 @@ _NAMES = {
 }
 
 
-class Record(NamedTuple):
-    """A log record, with the attributes of its resource and scope, and the scope's name."""
-
-    own: LogRecord
-    shared: dict[str, Any]
-    logger: str
-
-
-def from_protobuf(value: bytes) -> list[Record]:
-    """None at all means that the value is something else."""
-    if not value or value[0] != FIRST_BYTE:
-        return []
+def from_protobuf(value: Line, request: bytes) -> list[Line]:
+    """None at all means that the value is something else. Raises `RefusedError`."""
     try:
-        return list(_records(LogsData.FromString(value)))
+        return _lines(value, LogsData.FromString(request)) if request[0] == FIRST_BYTE else []
     except DecodeError:
         return []
 
 
-def from_json(members: Members) -> list[Record]:
+def from_json(value: Line, members: Members) -> list[Line]:
     lists = {key: members[key] for key in REQUEST_KEYS if key in members}
-    if not any(bytes(value).startswith(b"[") for value in lists.values()):
+    if not any(bytes(part).startswith(b"[") for part in lists.values()):
         return []
     try:
         data = _ids_as_base64(msgspec.json.decode(exact_json.dumps(lists)))
         request = json_format.ParseDict(data, LogsData(), ignore_unknown_fields=True)
     except (json_format.ParseError, ValueError, TypeError):
         raise RefusedError("it has resourceLogs, but is not valid OTLP JSON") from None
-    return list(_records(request))
+    return _lines(value, request)
 
 
-def open_record(line: Line, record: Record, calendar: Calendar) -> str | Members:
-    """Give the line what the record says, and return its body."""
-    own = record.own
+def _lines(value: Line, request: LogsData) -> list[Line]:
+    records: list[tuple[LogRecord, dict[str, Any], dict[str, Any], str]] = []
+    copied = 0
+    for by_resource in request.resource_logs:
+        resource, size = (
+            _attributes(by_resource.resource.attributes),
+            by_resource.resource.ByteSize(),
+        )
+        for by_scope in by_resource.scope_logs:
+            scope = by_scope.scope
+            copied += (size + scope.ByteSize()) * len(by_scope.log_records)
+            own = _attributes(scope.attributes)
+            own |= {"otel.scope.version": scope.version} if scope.version else {}
+            records += [(record, resource, own, scope.name) for record in by_scope.log_records]
+    check_growth(copied, request.ByteSize())
+    lines = value.parts(len(records))
+    for line, (record, resource, own, logger) in zip(lines, records, strict=True):
+        line.fields, line.logger = resource | own, logger or None
+        _open(line, record)
+    return lines
+
+
+def _open(line: Line, own: LogRecord) -> None:
+    """Give the line what the record says, and leave it with the body."""
     attributes = _attributes(own.attributes)
     attributes |= {"span_id": own.span_id.hex()} if own.span_id else {}
     attributes |= {"event.name": own.event_name} if own.event_name else {}
-    line.fields = dict(record.shared)
     line.keep_all({key: one for key, one in attributes.items() if line.fields.get(key, ...) != one})
     line.source, line.is_enveloped = exact_json.dumps(line.fields), True
     line.trace = str(attributes.get("exception.stacktrace", ""))
-    line.logger, line.trace_id = record.logger or None, own.trace_id.hex() or None
+    line.trace_id = own.trace_id.hex() or None
     line.level = levels.OPENTELEMETRY.get(own.severity_number) or levels.normalise(
         own.severity_text
     )
     line.is_whole = line.level is not None
-    if moment := read_time(str(own.time_unix_nano or own.observed_time_unix_nano), calendar):
+    if moment := read_time(str(own.time_unix_nano or own.observed_time_unix_nano), line.calendar):
         line.timestamp, line.time_is_stated = moment
         line.seen = line.timestamp
     for role, names in _NAMES.items():
         if name := next((one for one in names if isinstance(line.fields.get(one), str)), None):
             line.set_name(role, line.fields.pop(name))
+    body = _value(own.body)
     if own.body.HasField("bytes_value"):
-        return own.body.bytes_value.decode(errors="backslashreplace")
-    match body := _value(own.body):
-        case str() | None:
-            return body or ""
-        case dict():
-            return exact_json.as_members(body)
-    return exact_json.dumps(body).decode()
+        line.text = own.body.bytes_value.decode(errors="backslashreplace")
+    elif body is not None:
+        line.text = body if isinstance(body, str) else exact_json.dumps(body).decode()
 
 
 def _ids_as_base64(data: Any) -> Any:
@@ -102,25 +107,6 @@ def _ids_as_base64(data: Any) -> Any:
         for key, value in data.items()
         if value is not None
     }
-
-
-def _records(request: LogsData) -> Iterator[Record]:
-    copied = sum(
-        (resource_size + by_scope.scope.ByteSize()) * len(by_scope.log_records)
-        for by_resource in request.resource_logs
-        for resource_size in [by_resource.resource.ByteSize()]
-        for by_scope in by_resource.scope_logs
-    )
-    check_growth(copied, request.ByteSize())
-    for by_resource in request.resource_logs:
-        resource = _attributes(by_resource.resource.attributes)
-        for by_scope in by_resource.scope_logs:
-            scope = by_scope.scope
-            shared = resource | _attributes(scope.attributes)
-            if scope.version:
-                shared["otel.scope.version"] = scope.version
-            for record in by_scope.log_records:
-                yield Record(record, shared, scope.name)
 
 
 def _attributes(pairs: Any) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from nulog_stream.inputs.exact_json import Members, members_of, text_of
+from nulog_stream.inputs.exact_json import Members, load_value, members_of
 
 
 def head_of(path: str, keys: Container[str]) -> str:
@@ -16,13 +16,17 @@ def possible(paths: Iterable[str], keys: Container[str]) -> list[str]:
 
 
 def text_at(members: Members, path: str) -> str | None:
-    """Of a string or a number."""
+    """A string's text, or a number as it is written."""
     while path not in members:
         head, _, path = path.partition(".")
         if not (nested := path and members_of(members.get(head))):
             return None
         members = nested
-    return text_of(members[path])
+    try:
+        value = load_value(members[path])
+    except (ValueError, TypeError):
+        return None
+    return value if type(value) is str else str(value) if type(value) is int else None
 
 
 def opened(members: Members, path: str) -> tuple[Members, str] | None:

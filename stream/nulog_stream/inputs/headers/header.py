@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 LONGEST_HEADER = 1024
-DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 # In capitals it has to be longer, since glog glues E or F to a date.
 _ID = re.compile(
     rb"[0a-fA-F]{8}(?:(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}|[0A-F]{4,}|(?<![A-F]0{7})[0a-f]*+)"
@@ -33,6 +33,10 @@ class Header(NamedTuple):
         return any(part.name == name for part in self.parts)
 
 
+def digits_masked(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_DIGITS_TO_ZERO)
+
+
 def mask_ids(masked: bytes) -> bytes:
     """In a text whose digits are 0, make each hex id a run of `f`."""
     return _ID.sub(_as_id, masked)
@@ -44,4 +48,4 @@ def _as_id(found: re.Match[bytes]) -> bytes:
 
 def mask(text: str) -> str:
     """All that a header's reader sees of a text. Each character keeps its place."""
-    return mask_ids(text.encode("ascii", "replace").translate(DIGITS_TO_ZERO)).decode()
+    return mask_ids(digits_masked(text)).decode()

@@ -12,15 +12,15 @@ import msgspec
 from nulog_stream.inputs import levels, times
 from nulog_stream.inputs.headers.fixed import fixed_header
 from nulog_stream.inputs.headers.header import (
-    DIGITS_TO_ZERO,
     LONGEST_HEADER,
     Header,
     Part,
+    digits_masked,
     mask_ids,
 )
 from nulog_stream.inputs.headers.layouts import Layout, Layouts, with_layout
 from nulog_stream.inputs.headers.parts import header_by_parts
-from nulog_stream.inputs.lines import Field
+from nulog_stream.inputs.lines import Field, Line
 from nulog_stream.inputs.memo import Memo
 from nulog_stream.inputs.traces import Kind, kind_of
 
@@ -29,6 +29,7 @@ _WINDOW, _SPARE = 208, 40
 _MEMO_BYTES = 32 << 20
 _NAMES = ("service", "host", "logger", "trace_id")
 _REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _CLOCK = re.compile(r".{0,64}?0:00:00")
 # As `kubectl logs --prefix` and Compose write it.
 _NAME_FIRST = re.compile(r"\[([^\]\s]+)\] |([\w.-]+) +\| ")
@@ -80,30 +81,37 @@ class Opening(msgspec.Struct, gc=False):
 
 
 class Openings:
-    def __init__(self, layouts: Layouts) -> None:
-        self._layouts = layouts
+    def __init__(self, layouts: Layouts, service: str = "") -> None:
+        """`service` is that of a line which names none."""
         # Services with the same layouts, which is usually none, share their entries.
-        numbers = {own: number for number, own in enumerate(set(layouts.values()))}
-        self._group = {service: numbers[own] for service, own in layouts.items()}
-        self._other_group = self._group.get("", -1)
+        self._layouts = list({(), *layouts.values()})
+        numbers = {own: number for number, own in enumerate(self._layouts)}
+        self._other_group = numbers[layouts.get("", ())]
+        self._groups: dict[str | None, int] = {name: numbers[own] for name, own in layouts.items()}
+        self._groups[None] = self._groups.get(service, self._other_group)
         self._memo: Memo[tuple[int, bytes], Opening] = Memo(_MEMO_BYTES)
 
-    def of(self, text: str, service: str, window: int = 0) -> Opening:
-        start = text[: window or text.find('"', 0, _WINDOW) + 1 or _WINDOW]
-        masked = start.encode("ascii", "replace").translate(DIGITS_TO_ZERO)
-        group = self._group.get(service, self._other_group)
-        opening = self._memo.get((group, masked)) or self._with_ids_masked(group, masked, service)
-        if opening.needs_more and not window:
-            return self.of(text, service, LONGEST_HEADER)
-        return opening
+    def of(self, lines: list[Line]) -> list[Opening]:
+        """The texts lose their colours and line ends first."""
+        openings = []
+        known, group_of, other_group = self._memo.get, self._groups.get, self._other_group
+        for line in lines:
+            text = line.text
+            line.text = text = (_COLOUR.sub("", text) if "\x1b" in text else text).rstrip("\r\n")
+            group = group_of(line.service, other_group)
+            masked = digits_masked(text[: text.find('"', 0, _WINDOW) + 1 or _WINDOW])
+            opening = known((group, masked)) or self._with_ids_masked(group, masked)
+            if opening.needs_more:
+                opening = self._with_ids_masked(group, digits_masked(text[:LONGEST_HEADER]))
+            openings.append(opening)
+        return openings
 
-    def _with_ids_masked(self, group: int, masked: bytes, service: str) -> Opening:
+    def _with_ids_masked(self, group: int, masked: bytes) -> Opening:
         """Ids are dearer to mask than digits, so only lines that have some pay for it."""
         key = group, mask_ids(masked)
-        if opening := self._memo.get(key):
-            return opening
-        layouts = self._layouts.get(service, self._layouts.get("", ()))
-        return self._memo.put(key, _opening(key[1].decode(), layouts), len(masked) + 200)
+        return self._memo.get(key) or self._memo.put(
+            key, _opening(key[1].decode(), self._layouts[group]), len(masked) + 200
+        )
 
 
 def _opening(masked: str, layouts: tuple[Layout, ...]) -> Opening:
@@ -120,7 +128,7 @@ def _opening(masked: str, layouts: tuple[Layout, ...]) -> Opening:
         header and _slices(header, masked[: header.end or _WINDOW], *_behind(header, rest)),
         kind_of(masked),
         _REQUEST.match(masked) is not None,
-        _may_be_object(masked),
+        _may_be_object(masked) and not (header and header.has("time")),
         is_cut or (_UNCLOSED.match(rest) is not None),
     )
 

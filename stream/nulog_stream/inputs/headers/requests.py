@@ -4,15 +4,15 @@ import re
 
 from nulog_model.access_logs import request_line
 from nulog_stream.inputs.lines import Line
-from nulog_stream.inputs.times import Calendar, read_time
+from nulog_stream.inputs.times import read_time
 
 _ORIGIN = re.compile(r"\w+://[^/?]*")
 _ABSENT = (None, "", "-")
 
 
-def read_request(line: Line, text: str, calendar: Calendar) -> bool:
+def read_request(line: Line) -> bool:
     """False if the text has none of the layouts. What a layout lacks is null."""
-    if not (found := request_line(text)):
+    if not (found := request_line(line.text)):
         return False
     parts = found.groupdict()
     method, _, rest = parts.pop("request", "").partition(" ")
@@ -27,9 +27,9 @@ def read_request(line: Line, text: str, calendar: Calendar) -> bool:
         parts = {"referer": None, "user_agent": None, "status": None, "bytes": None} | parts
     parts.pop("ident", None)
     del parts["more"]
-    moment = read_time(parts["time"], calendar)
+    moment = read_time(parts["time"], line.calendar)
     if moment and (moment[1] or not line.time_is_stated):
-        line.set_time(*moment, ("time", parts.pop("time")))
+        line.set_time(moment, ("time", parts.pop("time")))
     line.keep_all({name: None if part in _ABSENT else part for name, part in parts.items()})
-    line.is_whole = True
+    line.is_whole, line.headed_text = True, None
     return True
