@@ -1,5 +1,7 @@
 """Headers are read by their parts from the first line, and a message keeps all its words."""
 
+from random import Random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -138,6 +140,15 @@ ALONE = [f"lease renewed until {D} INFO sent", "12 10:15:02 items", "info about 
 def test_no_word_of_a_message_is_taken_for_a_header(from_file, header, message):
     (record,) = from_file(header + message)
     assert record["message"] == message
+
+
+def test_any_ids_are_read_whatever_their_mix_of_digits_and_letters(from_file):
+    random = Random(0)
+    ids = [(random.randbytes(16).hex(), random.randbytes(8).hex()) for _ in range(300)]
+    records = from_file(
+        "".join(f"{D} WARN c.s.Cart TraceID: {a} SpanID: {b} {MESSAGE}\n" for a, b in ids)
+    )
+    assert [(one["trace_id"], one["fields"]["span_id"]) for one in records] == ids
 
 
 def test_a_header_longer_than_the_remembered_window_is_read_whole(from_file):

@@ -7,7 +7,7 @@ LONGEST_HEADER = 1024
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 # In capitals it has to be longer, since glog glues E or F to a date.
 _ID = re.compile(
-    rb"[0a-fA-F]{8}(?:(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}|[0A-F]{4,}|(?<![A-F]0{7})[0a-f]*+)"
+    rb"[0a-fA-F]{8}(?:(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}|[0A-F]{4,}+(?![a-f])|(?<![A-F]0{7})[0a-f]*+)"
 )
 _HEX_TO_F = bytes.maketrans(b"0abcdeABCDEF", b"f" * 12)
 
