@@ -1,5 +1,6 @@
 """Fine-tune the base network on a stream's sample, by masked prediction."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
 
@@ -45,6 +46,9 @@ def finetune(
     steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
     layer, generator = Adam(network.tuned_layer.parameters()), Adam(network.generator.parameters())
     masks = torch.Generator().manual_seed(0)
+    holders: Counter[str] = Counter()
+    for words, weight in zip(shapes, weights, strict=True):
+        holders.update(dict.fromkeys(words, int(weight)))
     weights = [
         weight * (_DECISIVE_WEIGHT if any(0 < x < PREDICTION_WEIGHT for x in line) else 1)
         for weight, line in zip(weights, logits, strict=True)
@@ -56,6 +60,11 @@ def finetune(
         lines = [torch.tensor([0.0, *logits[at][:WINDOW]]) for at in batch]
         priors = pad_sequence(lines, batch_first=True).to(network.device)
         share = torch.where(priors.abs() < _DOUBTFUL_LOGIT, _DOUBTFUL_SHARE, _OTHER_SHARE)
+        # A word that only one line holds could only be learned by heart.
+        repeats = [
+            torch.tensor([0, *(holders[w] > 1 for w in shapes[at][:WINDOW])]) for at in batch
+        ]
+        share *= pad_sequence(repeats, batch_first=True).to(network.device)
         features, chosen, _ = corrupt(features, masks, share)
         hidden = network(features, at=chosen.flatten().nonzero()[:, 0], for_generator=True)
         loss = naming_loss(network, hidden, classes[chosen])
