@@ -1,16 +1,19 @@
-from datetime import date
-from itertools import islice
-from zoneinfo import ZoneInfo
+from collections import defaultdict
+from datetime import date, datetime
+from itertools import islice, product
+from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
 
+from harness import in_pod
 from nulog_model import Parser, learning
 from nulog_stream import pipeline
 from nulog_stream.demo_logs import demo_lines
 from nulog_stream.inputs.headers import layouts
 from nulog_stream.inputs.headers.line_format import LineFormat
 from nulog_stream.inputs.samples import SampledLine
-from nulog_stream.inputs.times import Calendar, read_time
+from nulog_stream.inputs.times import ZONE_HOURS, Calendar, read_time
+from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.settings import InputSettings
 
 AT = "2026-02-27T08:00:01"
@@ -144,6 +147,30 @@ def test_an_unknown_header_is_learned_and_saved_with_the_model(
 def test_the_start_of_a_message_is_not_taken_for_a_header(layout):
     lines = [layout.format(n=n, word=word) for n, word in enumerate(["cart", "mail", "stock"] * 9)]
     assert layouts.learn({}, {"shop": lines}) == {"shop": ()}
+
+
+def test_each_of_500_services_keeps_its_own_layouts(from_kafka, tmp_path):
+    messages = list(islice(demo_lines(), 24))
+    headed = [f"{n} rack-{n} mail 1772179201 {text}" for n, text in enumerate(messages)]
+    sample = [SampledLine.of(line, f"app-{n}") for n in range(500) for line in headed]
+    sample += [SampledLine.of(line, "plain") for line in messages]
+    learned = Unwrapper(InputSettings()).learn_layouts(sample).layouts
+    Parser("cpu").keep_layouts(learned).save(tmp_path / "model")
+    parser = Parser.load(tmp_path / "model", "cpu")
+    services = ["app-0", "app-499", "plain", "unknown"]
+    records = from_kafka(*(in_pod(service, headed[0]) for service in services), parser=parser)
+    assert [record["message"] for record in records] == [messages[0]] * 2 + [headed[0]] * 2
+
+
+def test_every_zone_abbreviation_has_the_one_offset_of_the_zone_database():
+    offsets = defaultdict(set)
+    for zone, month in product(available_timezones(), (1, 7)):
+        moment = datetime(2024, month, 1, tzinfo=ZoneInfo(zone))
+        offsets[moment.tzname()].add(moment.utcoffset().total_seconds() / 3600)
+    # The Philippines use PST too, and logs do not.
+    offsets["PST"].discard(8)
+    named = ZONE_HOURS.keys() & offsets.keys()
+    assert {name: offsets[name] for name in named} == {name: {ZONE_HOURS[name]} for name in named}
 
 
 def test_a_format_works_as_in_logparser(from_file):
