@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint benchmark lock config
+.PHONY: demo test quick upgrade-drill lint benchmark lock config
 
 demo: $(READY)
 	$(BIN)/nulog demo
@@ -11,10 +11,18 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest
 
+quick: $(READY)
+	$(BIN)/pytest -m "not slow"
+
+# It needs the repository's history, to run the last release.
+upgrade-drill: $(READY)
+	$(BIN)/pytest tests/upgrades/drill.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/speed.py
@@ -24,7 +32,7 @@ lock: $(BIN)/uv
 		--group dev pyproject.toml --output-file requirements.lock
 
 config: $(READY)
-	$(BIN)/python -c 'from nulog_stream.config_file import reference; print(reference(), end="")' > config.yaml
+	$(BIN)/python -c 'from nulog_stream.config.loading import reference; print(reference(), end="")' > config.yaml
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make with PYTHON=python3.11")'

@@ -11,12 +11,14 @@ import torch
 
 from labelled import read_suite
 from lines import DATA
-from nulog_model import Parser, judge, learning, merging
+from nulog_model import Parser
 from nulog_model.bundle import Bundle
-from nulog_model.extraction import draft
-from nulog_model.network import Network
-from nulog_model.tokenizer import is_plain_value, is_word
-from nulog_stream.evaluation import evaluate
+from nulog_model.network import judge
+from nulog_model.network.transformer import Network
+from nulog_model.templates.extraction import draft
+from nulog_model.text.tokenizer import is_plain_value, is_word
+from nulog_model.training import learning, merging
+from nulog_stream.offline.evaluation import evaluate
 
 
 def without_pretraining():

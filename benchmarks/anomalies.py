@@ -13,7 +13,7 @@ from pathlib import Path
 import orjson
 
 from lines import DATA
-from nulog_model.scores import THRESHOLD
+from nulog_model.anomalies.scores import THRESHOLD
 
 BLOCK = r"blk_-?\d+"
 

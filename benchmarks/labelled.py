@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from nulog_stream.evaluation import read_labels
+from nulog_stream.offline.evaluation import read_labels
 
 
 def read_suite(folder):

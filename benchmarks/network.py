@@ -12,12 +12,12 @@ import torch
 import lines
 from nulog_model import Parser
 from nulog_model.bundle import Bundle
-from nulog_model.device import in_batches
-from nulog_model.features import MASK, stack
-from nulog_model.judge import WINDOW
-from nulog_model.network import Architecture, Network
-from nulog_model.shape import Folded
-from nulog_model.tokenizer import words_of_shape
+from nulog_model.network.batching import in_batches
+from nulog_model.network.features import MASK, stack
+from nulog_model.network.judge import WINDOW
+from nulog_model.network.transformer import Architecture, Network
+from nulog_model.text.shape import Folded
+from nulog_model.text.tokenizer import words_of_shape
 from rounds import compare, timed
 
 PAPER = Architecture(4096, 0, 4096, width=256, layers=1, heads=8, feed_forward=256, reach=WINDOW)

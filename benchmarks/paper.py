@@ -14,9 +14,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from labelled import read_suite
 from lines import DATA
-from nulog_model.features import CLS, MASK, PAD
-from nulog_model.network import Architecture, Network
-from nulog_stream.evaluation import evaluate
+from nulog_model.network.features import CLS, MASK, PAD
+from nulog_model.network.transformer import Architecture, Network
+from nulog_stream.offline.evaluation import evaluate
 
 BRACKETS = r"""[:()"{}@$\[\];|]"""
 DOTTED = r"(?:[\w-]+\.){2,}[\w-]+"

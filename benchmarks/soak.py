@@ -17,11 +17,12 @@ import psutil
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
 
-from nulog_stream.broker import local_broker
-from nulog_stream.demo_logs import demo_lines
-from nulog_stream.kafka.topics import create_topic
+from nulog_stream.config.settings import KafkaSettings
+from nulog_stream.demo.broker import local_broker
+from nulog_stream.demo.shop import demo_lines
+from nulog_stream.kafka.messages import Message
+from nulog_stream.kafka.topics import Admin
 from nulog_stream.kafka.writer import Writer
-from nulog_stream.settings import KafkaSettings
 
 PARTITIONS, BLOCK = 3, 20_000
 # Ten blocks of lines ahead keeps the worker busy, and lets the broker delete what was read.
@@ -39,7 +40,7 @@ def blocks(new_share):
         block = random.sample(known, BLOCK)
         for at in random.sample(range(BLOCK), int(new_share * BLOCK)):
             block[at] = f"{word()} {word()} failed for {word()} after {at} ms".encode()
-        yield [(None, line, ()) for line in block]
+        yield [Message(line) for line in block]
 
 
 def written(admin):
@@ -87,7 +88,7 @@ def main():
         tempfile.TemporaryDirectory() as folder,
     ):
         for topic in ("raw-logs", "parsed-logs"):
-            create_topic(admin, topic, PARTITIONS, small)
+            Admin(admin).create(topic, PARTITIONS, small)
         env = os.environ | {
             "NULOG_KAFKA__BOOTSTRAP_SERVERS": broker.address,
             "NULOG_HTTP__PORT": "0",

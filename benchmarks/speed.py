@@ -20,13 +20,14 @@ import network
 import peers
 import streaming
 from nulog_model import Parser
-from nulog_stream import offline, pipeline
 from nulog_stream.cli import OBJECTS_BETWEEN_COLLECTIONS
+from nulog_stream.config.settings import BatchSettings, InputSettings
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.settings import BatchSettings, InputSettings
+from nulog_stream.offline import parsing
+from nulog_stream.records import enrichment
 from rounds import compare, timed
 
 BATCH = BatchSettings().max_messages
@@ -46,8 +47,8 @@ def batches(items):
 def trained_on_traffic(folder):
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(*lines.traffic(TRAFFIC_LINES, 0, folder), sep="\n", file=file, flush=True)
-        with offline.LogFiles([file.name]) as files:
-            offline.learn(parser := Parser("cpu"), files, InputSettings())
+        with parsing.LogFiles([file.name]) as files:
+            parsing.learn(parser := Parser("cpu"), files, InputSettings())
     return parser
 
 
@@ -60,9 +61,9 @@ def from_text(parser, line_format):
         for number, batch in enumerate(batches(texts)):
             reader.read([Line(*numbered) for numbered in enumerate(batch, number * BATCH)])
             reader.release(events := Events())
-            pipeline.enrich(parser, events)
+            enrichment.enrich(parser, events)
         reader.close(events := Events())
-        pipeline.enrich(parser, events)
+        enrichment.enrich(parser, events)
 
     return timed(run)
 

@@ -22,10 +22,11 @@ from kafka.admin import OffsetSpec
 
 import lines
 import peers
-from nulog_stream.broker import local_broker
-from nulog_stream.kafka.topics import create_topic
+from nulog_stream.config.settings import KafkaSettings
+from nulog_stream.demo.broker import local_broker
+from nulog_stream.kafka.messages import Message
+from nulog_stream.kafka.topics import Admin
 from nulog_stream.kafka.writer import Writer
-from nulog_stream.settings import KafkaSettings
 from rounds import compare
 
 PARTITIONS = 3
@@ -45,7 +46,7 @@ class Cluster:
     @contextmanager
     def running(self, name, command=None, **settings):
         for topic in (f"{name}-in", name):
-            create_topic(self.admin, topic, PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
+            Admin(self.admin).create(topic, PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
         settings = {
             "kafka__bootstrap_servers": self.address,
             "kafka__group_id": f"{name}-group",
@@ -128,7 +129,7 @@ def spread(name, texts, partitions):
     for number, text in enumerate(texts):
         _, has_pod, pod = text.rpartition('"pod_id":')
         queue = queues[(crc32(pod[:16].encode()) if has_pod else number) % len(queues)]
-        queue.append((None, text.encode(), ()))
+        queue.append(Message(text.encode()))
     return outgoing
 
 

@@ -4,9 +4,9 @@ from itertools import islice
 import pytest
 from hypothesis import HealthCheck, settings
 
-from harness import Deployment
-from nulog_stream.broker import local_broker, missing_requirement
-from nulog_stream.demo_logs import demo_lines
+from harness import SHARED, Deployment, lacking
+from nulog_stream.demo.broker import local_broker, missing_requirement
+from nulog_stream.demo.shop import demo_lines
 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile(
@@ -17,6 +17,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"java", "shared"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        lacking("../shared is not there")
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +56,7 @@ def trained():
 @pytest.fixture(scope="session")
 def java():
     if reason := missing_requirement():
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        lacking(reason)
 
 
 @pytest.fixture(scope="session")

@@ -28,15 +28,14 @@ from kafka.errors import (
     NotCoordinatorError,
 )
 
+from nulog_stream.config.settings import InputSettings, Settings
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.inputs.values import PartitionReader
-from nulog_stream.settings import InputSettings, Settings
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 NULOG = [sys.executable, "-m", "nulog_stream"]
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not there")
 
 
 def squeeze(text):
@@ -111,11 +110,15 @@ def only_error(done):
     return line
 
 
+def lacking(reason):
+    """A test skips without what only some tests need, except in CI."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
 def program(name):
-    """The path of a program that only some tests need. They skip without it, except in CI."""
     path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
     if not path:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+        lacking(f"{name} is not installed")
     return path
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from functools import cache
 
 from harness import check_schema
-from nulog_model.template import Template
-from nulog_stream.monitor.tally import Columns, Tally
-from nulog_stream.monitor.watch import Watch
-from nulog_stream.settings import MonitorSettings
+from nulog_model.templates.template import Template
+from nulog_stream.changes.tally import Columns, Tally
+from nulog_stream.changes.watch import Watch
+from nulog_stream.config.settings import MonitorSettings
 
 MINUTE = 60_000
 DAY = 1440 * MINUTE

@@ -4,7 +4,7 @@ from itertools import islice
 
 from hypothesis import strategies as st
 
-from nulog_stream.demo_logs import demo_lines
+from nulog_stream.demo.shop import demo_lines
 
 _PIECES = [
     *"0 7 42 0x1f 3.5 -1 a f e1 dead beefcafe x ms eth0 job88412 true ana Li VM user=".split(),

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from nulog_model.pins import Pin
-from nulog_model.scores import Scores
-from nulog_model.shape import Folded, pack_spans
-from nulog_model.template import Template
+from nulog_model.anomalies.scores import Scores
+from nulog_model.templates.pins import Pin
+from nulog_model.templates.template import Template
+from nulog_model.text.shape import Folded, pack_spans
 
 # Stands in for the spans of a template with no parameters.
 NO_SPANS = pack_spans([(0, 0)])
@@ -37,12 +37,12 @@ class ParsedBatch:
     # By line: parameters that a rule gave, in place of those under its verdict's spans.
     given: dict[int, list[str]] = field(default_factory=dict)
 
-    def overrule(self, at: int, template: Template, params: list[str]) -> None:
+    def overrule(self, index: int, template: Template, params: list[str]) -> None:
         """Whoever wrote the rule has seen its template, so that is not novel."""
-        verdict = self.verdicts[at]
+        verdict = self.verdicts[index]
         scores = Scores(0.0, verdict.scores.anomaly)
-        self.verdicts[at] = Verdict(template, scores, is_new=verdict.is_new)
-        self.given[at] = params
+        self.verdicts[index] = Verdict(template, scores, is_new=verdict.is_new)
+        self.given[index] = params
 
     @property
     def shapes(self) -> list[bytes]:
@@ -62,5 +62,7 @@ class ParsedBatch:
         return self.folded.gather(list(map(attrgetter("spans"), self.verdicts)))
 
     def params(self) -> list[list[str]]:
-        spans = [one.spans if one.template.param_names else b"" for one in self.verdicts]
-        return [self.given.get(at, cut) for at, cut in enumerate(self.folded.cut(spans))]
+        spans = [
+            verdict.spans if verdict.template.param_names else b"" for verdict in self.verdicts
+        ]
+        return [self.given.get(index, cut) for index, cut in enumerate(self.folded.cut(spans))]

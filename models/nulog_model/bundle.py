@@ -12,14 +12,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from nulog_model.anomaly import AnomalyHead
-from nulog_model.catalog import Catalog, Entry
+from nulog_model.anomalies.head import AnomalyHead
 from nulog_model.errors import ModelError
-from nulog_model.features import Featurizer
-from nulog_model.judge import Judge
-from nulog_model.network import Architecture, Network
-from nulog_model.pattern import Slot
-from nulog_model.tokenizer import TOKENIZER_VERSION
+from nulog_model.network.features import Featurizer
+from nulog_model.network.judge import Judge
+from nulog_model.network.transformer import Architecture, Network
+from nulog_model.templates.catalog import Catalog, Entry
+from nulog_model.templates.pattern import Slot
+from nulog_model.text.tokenizer import TOKENIZER_VERSION
 
 # 2 adds the header layouts of single services.
 FORMAT = 2
@@ -115,7 +115,9 @@ class Bundle:
             **({"service_layouts": by_service} if by_service else {}),
         }
         head = self.anomaly_head.state_dict(prefix=_HEAD) if self.anomaly_head else {}
-        weights = {name: one.half().cpu() for name, one in (network.state_dict() | head).items()}
+        weights = {
+            name: tensor.half().cpu() for name, tensor in (network.state_dict() | head).items()
+        }
         return {**weights, "manifest": _as_tensor(json.dumps(manifest).encode())}
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nulog_model.catalog import PLAUSIBLE_VALUE, Catalog, Entry
-from nulog_model.extraction import draft
-from nulog_model.judge import Judge
-from nulog_model.pattern import Pattern, Spans, text_of
-from nulog_model.shape import pack_spans
-from nulog_model.template import Template
-from nulog_model.tokenizer import WILDCARD, Token, byte_spans, is_plain_value
+from nulog_model.network.judge import Judge
+from nulog_model.templates.catalog import PLAUSIBLE_VALUE, Catalog, Entry
+from nulog_model.templates.extraction import draft
+from nulog_model.templates.pattern import Pattern, Spans, text_of
+from nulog_model.templates.template import Template
+from nulog_model.text.shape import pack_spans
+from nulog_model.text.tokenizer import WILDCARD, Token, byte_spans, is_plain_value
 
 
 class Decision(NamedTuple):
@@ -23,19 +23,21 @@ class Decision(NamedTuple):
 def decide(shapes: Sequence[Sequence[str]], catalog: Catalog, judge: Judge) -> list[Decision]:
     """One decision for each shape's words. None depends on the other shapes in the call."""
     hits = [catalog.find(words, list(map(is_plain_value, words))) for words in shapes]
-    unsettled = [at for at, hit in enumerate(hits) if hit is None]
-    logits = dict(zip(unsettled, judge.logits([shapes[at] for at in unsettled]), strict=True))
-    for at, line in logits.items():
-        hits[at] = catalog.find(shapes[at], [logit > PLAUSIBLE_VALUE for logit in line])
-    unknown = [at for at in unsettled if hits[at] is None]
-    scores = iter(judge.scores([shapes[at] for at in unknown], [logits[at] for at in unknown]))
+    unsettled = [index for index, hit in enumerate(hits) if hit is None]
+    logits = dict(zip(unsettled, judge.logits([shapes[index] for index in unsettled]), strict=True))
+    for index, line in logits.items():
+        hits[index] = catalog.find(shapes[index], [logit > PLAUSIBLE_VALUE for logit in line])
+    unknown = [index for index in unsettled if hits[index] is None]
+    scores = iter(
+        judge.scores([shapes[index] for index in unknown], [logits[index] for index in unknown])
+    )
     decisions = []
     for words, hit in zip(shapes, hits, strict=True):
         if hit is None:
             pattern, spans = draft(words, next(scores))
             decisions.append(Decision(Template.of(text_of(pattern)), pattern, spans, None))
         else:
-            decisions.append(Decision(hit[0].template, hit[0].pattern, hit[1], hit[0]))
+            decisions.append(Decision(hit.entry.template, hit.entry.pattern, hit.spans, hit.entry))
     return decisions
 
 

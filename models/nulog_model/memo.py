@@ -1,53 +1,57 @@
-"""Remember each shape's verdict, in bounded memory."""
+"""Remember what a pure function gave, in bounded memory."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
-from typing import Generic, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar, cast
 
-Verdict = TypeVar("Verdict")
-
-# An estimate of what one entry holds besides text, and per byte of its shape.
-_ENTRY_BYTES, _BYTES_PER_SHAPE_BYTE = 600, 6
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
-class Memo(Generic[Verdict]):
-    """Two generations. When the young one is full the old is dropped; a hit there is promoted."""
+class Recalled(NamedTuple, Generic[Key, Value]):
+    values: list[Value]
+    # The keys that had to be worked out, each once.
+    new_keys: list[Key]
 
-    def __init__(self, max_bytes: int) -> None:
-        self._generation_bytes = max_bytes // 2
-        self._young: dict[bytes, Verdict] = {}
-        self._old: dict[bytes, Verdict] = {}
-        self._young_bytes = 0
 
-    def __len__(self) -> int:
-        return len(self._young) + len(self._old)
+class Memo(dict[Key, Value]):
+    """Two generations. When the young one is full the old is dropped; a hit there is promoted.
 
-    def verdicts(
-        self, shapes: Sequence[bytes], decide: Callable[[list[bytes]], list[Verdict]]
-    ) -> tuple[list[Verdict], list[bytes]]:
-        """Each shape's verdict, and the shapes that went to `decide`: together, and each once."""
-        found = list(map(self._young.get, shapes))
-        if all(found):
-            return cast("list[Verdict]", found), []
-        missed = dict.fromkeys(s for s, hit in zip(shapes, found, strict=True) if hit is None)
-        fresh = {shape: self._old[shape] for shape in missed if shape in self._old}
-        if unseen := [shape for shape in missed if shape not in fresh]:
-            fresh.update(zip(unseen, decide(unseen), strict=True))
-        for shape, verdict in fresh.items():
-            self._remember(shape, verdict)
-        return [
-            fresh[s] if hit is None else hit for s, hit in zip(shapes, found, strict=True)
-        ], unseen
+    The dict itself is the young one, so a hot loop can try a plain `get` first.
+    """
 
-    def first_in_use(self, count: int) -> list[bytes]:
-        """Common shapes are the first to enter a generation."""
-        return list(islice(self._young.copy(), count))
+    def __init__(self, max_bytes: int, size_of: Callable[[Key], int]) -> None:
+        """`size_of` estimates what an entry holds."""
+        super().__init__()
+        self._size_of = size_of
+        self._room = self._generation_bytes = max_bytes // 2
+        self._old: dict[Key, Value] = {}
 
-    def _remember(self, shape: bytes, verdict: Verdict) -> None:
-        size = _ENTRY_BYTES + _BYTES_PER_SHAPE_BYTE * len(shape)
-        if size > self._generation_bytes:
-            return
-        if self._young_bytes + size > self._generation_bytes:
-            self._old, self._young, self._young_bytes = self._young, {}, 0
-        self._young[shape] = verdict
-        self._young_bytes += size
+    def recall(self, key: Key, work_out: Callable[[], Value]) -> Value:
+        if key in self:
+            return self[key]
+        return self._put(key, self._old[key] if key in self._old else work_out())
+
+    def recall_all(
+        self, keys: Sequence[Key], work_out: Callable[[list[Key]], list[Value]]
+    ) -> Recalled[Key, Value]:
+        """The keys that it lacks go to `work_out` together."""
+        hits = list(map(self.get, keys))
+        if all(hits):
+            return Recalled(cast("list[Value]", hits), [])
+        missed = dict.fromkeys(key for key, hit in zip(keys, hits, strict=True) if hit is None)
+        fresh = {key: self._old[key] for key in missed if key in self._old}
+        if new_keys := [key for key in missed if key not in fresh]:
+            fresh.update(zip(new_keys, work_out(new_keys), strict=True))
+        for key, value in fresh.items():
+            self._put(key, value)
+        values = [fresh[key] if hit is None else hit for key, hit in zip(keys, hits, strict=True)]
+        return Recalled(values, new_keys)
+
+    def _put(self, key: Key, value: Value) -> Value:
+        if (size := self._size_of(key)) <= self._generation_bytes:
+            if size > self._room:
+                self._old, self._room = self.copy(), self._generation_bytes
+                self.clear()
+            self[key] = value
+            self._room -= size
+        return value

@@ -3,29 +3,30 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nulog_model.anomaly import train_head
+from nulog_model.anomalies.head import train_head
+from nulog_model.anomalies.novelty import novelties
+from nulog_model.anomalies.scores import Scores
 from nulog_model.batch import NO_SPANS, ParsedBatch, Verdict
 from nulog_model.bundle import Bundle, Layouts
-from nulog_model.catalog import Catalog
 from nulog_model.decision import Decision, decide, parameter_bytes
-from nulog_model.device import resolve_device
 from nulog_model.errors import ModelError
-from nulog_model.finetuning import Progress
-from nulog_model.learning import learn
 from nulog_model.memo import Memo
-from nulog_model.novelty import novelties
-from nulog_model.pattern import outline
-from nulog_model.pins import Pin
-from nulog_model.sample import Sample
-from nulog_model.scores import Scores
-from nulog_model.shape import Folded, shape_bytes, shape_text
-from nulog_model.tokenizer import WILDCARD, tokenize, words_of, words_of_shape
+from nulog_model.network.device import resolve_device
+from nulog_model.network.training import Progress
+from nulog_model.templates.catalog import Catalog
+from nulog_model.templates.pattern import outline
+from nulog_model.templates.pins import Pin
+from nulog_model.text.shape import Folded, shape_bytes, shape_text
+from nulog_model.text.tokenizer import WILDCARD, tokenize, words_of, words_of_shape
+from nulog_model.training.learning import learn
+from nulog_model.training.sample import Sample
 
 MEMO_BYTES = 128 << 20
 
@@ -92,9 +93,13 @@ class Parser:
         batch = self.parse_batch(list(_not_one_string(lines)))
         return [
             Parsed(
-                one.template.text, one.template.id, params, one.template.param_names, *one.scores
+                verdict.template.text,
+                verdict.template.id,
+                params,
+                verdict.template.param_names,
+                *verdict.scores,
             )
-            for one, params in zip(batch.verdicts, batch.params(), strict=True)
+            for verdict, params in zip(batch.verdicts, batch.params(), strict=True)
         ]
 
     def embed(self, lines: Iterable[str]) -> NDArray[np.float32]:
@@ -109,22 +114,22 @@ class Parser:
 
     def parse_batch(self, lines: Sequence[str]) -> ParsedBatch:
         folded = Folded(lines)
-        verdicts, decided = self._memo.verdicts(folded.shapes, self._decide)
+        verdicts, decided = self._memo.recall_all(folded.shapes, self._decide)
         batch = ParsedBatch(verdicts, folded, decided)
-        for at, verdict in enumerate(verdicts if self.pins else ()):
+        for index, verdict in enumerate(verdicts if self.pins else ()):
             for pin in verdict.pins:
-                if (pinned := pin.params(lines[at])) is not None:
-                    batch.overrule(at, pin.template, pinned)
+                if (pinned := pin.params(lines[index])) is not None:
+                    batch.overrule(index, pin.template, pinned)
                     break
         return batch
 
     def shapes_in_use(self, count: int) -> list[bytes]:
-        """Up to `count` of the shapes that are remembered. Another thread may ask."""
-        return self._memo.first_in_use(count)
+        """Up to `count` remembered shapes, the common ones early. Another thread may ask."""
+        return list(islice(self._memo.copy(), count))
 
     def remember(self, shapes: Sequence[bytes]) -> None:
         """Decide shapes ahead of their lines."""
-        self._memo.verdicts(shapes, self._decide)
+        self._memo.recall_all(shapes, self._decide)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one file. A reader sees the old file or the new, never a part."""
@@ -150,9 +155,9 @@ class Parser:
     def _adopt(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.pins = [Pin(text) for text in bundle.pins]
-        self._memo: Memo[Verdict] = Memo(self._memo_bytes * 15 // 16)
+        self._memo: Memo[bytes, Verdict] = Memo(self._memo_bytes * 15 // 16, _entry_bytes)
         # Many new shapes can share one drafted template.
-        self._novelties: Memo[float] = Memo(self._memo_bytes // 16)
+        self._novelties: Memo[bytes, float] = Memo(self._memo_bytes // 16, _entry_bytes)
 
     def _decide(self, shapes: list[bytes]) -> list[Verdict]:
         tokens = [tokenize(shape_text(shape), self.bundle.tokenizer) for shape in shapes]
@@ -173,7 +178,11 @@ class Parser:
         ]
 
     def _novelty(self, decisions: Sequence[Decision]) -> list[float]:
-        drafts = [one.pattern for one in decisions if one.entry is None and one.pattern]
+        drafts = [
+            decision.pattern
+            for decision in decisions
+            if decision.entry is None and decision.pattern
+        ]
         # The key is all that the score reads. One text can be cut into words in several ways.
         keys = [shape_bytes("\n".join(outline(pattern))) for pattern in drafts]
         patterns = dict(zip(keys, drafts, strict=True))
@@ -181,11 +190,15 @@ class Parser:
         def score(unseen: list[bytes]) -> list[float]:
             return novelties([patterns[key] for key in unseen], self.catalog, self.bundle.judge)
 
-        scored = iter(self._novelties.verdicts(keys, score)[0])
+        scored = iter(self._novelties.recall_all(keys, score).values)
         return [
-            one.entry.novelty if one.entry else next(scored) if one.pattern else 0.0
-            for one in decisions
+            decision.entry.novelty if decision.entry else next(scored) if decision.pattern else 0.0
+            for decision in decisions
         ]
+
+
+def _entry_bytes(shape: bytes) -> int:
+    return 600 + 6 * len(shape)
 
 
 def _not_one_string(lines: Iterable[str]) -> Iterable[str]:

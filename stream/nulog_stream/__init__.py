@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nulog_stream.kafka.faust_app import FaustRecord, faust_app, records_topic
-    from nulog_stream.subscription import Record, subscribe
+    from nulog_stream.client.faust_records import FaustRecord, faust_app, records_topic
+    from nulog_stream.client.subscription import subscribe
+    from nulog_stream.records.record import Record
 
 __all__ = ["FaustRecord", "Record", "faust_app", "records_topic", "subscribe"]
+_MODULES = {"Record": "records.record", "subscribe": "client.subscription"}
 
 
 def __getattr__(name: str) -> Any:
     # Every command imports this package, and most need no Kafka client.
     if name in __all__:
-        module = "subscription" if name in ("Record", "subscribe") else "kafka.faust_app"
+        module = _MODULES.get(name, "client.faust_records")
         return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,7 @@ from collections import defaultdict
 import pytest
 
 from harness import number_of, numbered, until
-from nulog_stream.monitor.watch import Watch
+from nulog_stream.changes.watch import Watch
 
 
 class Traffic:

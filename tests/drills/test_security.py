@@ -7,8 +7,8 @@ from kafka import KafkaAdminClient
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from harness import Deployment, nulog, only_error, until
-from nulog_stream.broker import free_port, local_broker
-from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.demo.broker import free_port, local_broker
+from nulog_stream.records.topics import ensure_topics
 
 PASSWORD = "correct-horse-7"
 JAAS = "org.apache.kafka.common.security.{} required {};"

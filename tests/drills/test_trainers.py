@@ -6,8 +6,8 @@ import signal
 import psutil
 
 from harness import nulog, only_error, until
-from nulog_stream.kafka.model_topic import CHUNK, MANIFEST, open_models
-from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.records.topics import ensure_topics
+from nulog_stream.retraining.model_topic import CHUNK, MANIFEST, open_models
 
 TRAINS = {"retrain__enabled": True, "retrain__new_lines": 50, "retrain__min_gap_seconds": 1}
 

@@ -4,8 +4,8 @@ import os
 import signal
 
 from harness import Deployment, until
-from nulog_stream import versions
-from nulog_stream.broker import local_broker
+from nulog_stream.demo.broker import local_broker
+from nulog_stream.retraining import versions
 
 
 def works(worker):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from harness import rebuilt, squeeze
 from nulog_model import ModelError, Parser
-from nulog_model.network import Network
-from nulog_stream.demo_logs import demo_lines
+from nulog_model.network.transformer import Network
+from nulog_stream.demo.shop import demo_lines
 from strategies import batches, lines
 
 

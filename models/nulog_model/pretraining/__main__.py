@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from nulog_model.bundle import Bundle
-from nulog_model.catalog import Catalog
 from nulog_model.parser import Parser
 from nulog_model.pretraining.harvest import harvest
 from nulog_model.pretraining.summary import add_summary
 from nulog_model.pretraining.train import pretrain
+from nulog_model.templates.catalog import Catalog
 
 
 def main() -> None:

@@ -128,14 +128,14 @@ def java_strings(class_file: bytes) -> Iterator[str]:
     sizes = {5: 8, 6: 8, 7: 2, 8: 2, 15: 3, 16: 2, 19: 2, 20: 2}
     (count,) = struct.unpack_from(">H", class_file, 8)
     texts, literals = {}, []
-    at, index = 10, 1
+    position, index = 10, 1
     while index < count:
-        tag, first = struct.unpack_from(">BH", class_file, at)
+        tag, first = struct.unpack_from(">BH", class_file, position)
         if tag == 1:
-            texts[index] = class_file[at + 3 : at + 3 + first].decode(errors="replace")
+            texts[index] = class_file[position + 3 : position + 3 + first].decode(errors="replace")
         elif tag == 8:
             literals.append(first)
-        at += 3 + first if tag == 1 else 1 + sizes.get(tag, 4)
+        position += 3 + first if tag == 1 else 1 + sizes.get(tag, 4)
         index += 2 if tag in (5, 6) else 1
     message = ""
     for text in (texts.pop(literal, "") for literal in literals):

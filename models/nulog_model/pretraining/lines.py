@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from random import Random
+from typing import NamedTuple
 
-from nulog_model.features import pieces_of
+from nulog_model.network.features import pieces_of
 from nulog_model.pretraining.harvest import ANY, FLOAT, HEX, INTEGER, PLACEHOLDER, Source
 from nulog_model.pretraining.values import Values
-from nulog_model.shape import Folded, pack_spans, shape_text
-from nulog_model.tokenizer import byte_spans, tokenize, words_of
+from nulog_model.text.shape import Folded, pack_spans, shape_text
+from nulog_model.text.tokenizer import byte_spans, tokenize, words_of
 
 # Each piece of a line, with the probability that a reader takes it for a parameter.
 Segments = list[tuple[str, float]]
@@ -70,6 +71,13 @@ def common_pieces(sources: Sequence[Source], count: int) -> list[str]:
     return [piece for piece, _ in packages.most_common(count)]
 
 
+class Labelled(NamedTuple):
+    """A line's words, as the parser would read them, and how surely each is a parameter."""
+
+    words: list[str]
+    labels: list[float]
+
+
 class LineMaker:
     """An endless, seeded supply of labelled lines."""
 
@@ -87,8 +95,7 @@ class LineMaker:
         identifiers = [name for names in self._names for name in names]
         self._values = Values(self._random, words, identifiers)
 
-    def make(self, count: int) -> list[tuple[list[str], list[float]]]:
-        """Each line's words, as the parser would read them, and each word's label."""
+    def make(self, count: int) -> list[Labelled]:
         lines = [self.segments() for _ in range(count)]
         folded = Folded(["".join(text for text, _ in line) for line in lines])
         # A grammar would hide from the network the very words that it should learn to judge.
@@ -97,12 +104,14 @@ class LineMaker:
         made = []
         for line, tokens, raw in zip(lines, tokenized, texts, strict=True):
             by_character = [label for text, label in line for _ in text]
-            labels, at = [], 0
+            labels, position = [], 0
             for token, text in zip(tokens, raw, strict=True):
-                at += len(token.space) + len(text)
+                position += len(token.space) + len(text)
                 is_boolean = text.lower() in ("true", "false")
-                labels.append(1.0 if is_boolean else max(by_character[at - len(text) : at]))
-            made.append((words_of(tokens), labels))
+                labels.append(
+                    1.0 if is_boolean else max(by_character[position - len(text) : position])
+                )
+            made.append(Labelled(words_of(tokens), labels))
         return made
 
     def segments(self) -> Segments:

@@ -1,7 +1,6 @@
 """Teach [CLS] to stand for its line. The encoder under it stays as it is."""
 
 import copy
-import sys
 from collections.abc import Sequence
 from random import Random
 
@@ -10,13 +9,14 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from nulog_model.features import stack
-from nulog_model.judge import Judge
+from nulog_model.network.features import stack
+from nulog_model.network.judge import Judge
+from nulog_model.network.training import Group, Recipe, train
 from nulog_model.pretraining.harvest import Source
-from nulog_model.pretraining.lines import LineMaker
-from nulog_model.pretraining.train import line_batches
-from nulog_model.shape import NUMBER
-from nulog_model.tokenizer import is_word
+from nulog_model.pretraining.lines import Labelled, LineMaker
+from nulog_model.pretraining.train import Losses, line_batches
+from nulog_model.text.shape import NUMBER
+from nulog_model.text.tokenizer import is_word
 
 _LEARNING_RATE = 3e-3
 _DROPPED_SHARE = 0.15
@@ -32,14 +32,11 @@ def add_summary(judge: Judge, sources: Sequence[Source], steps: int, seed: int) 
     assert network.summary_layer is not None
     namer = nn.Linear(network.architecture.width, network.architecture.classes)
     learned = [*network.summary_layer.parameters(), *namer.parameters()]
-    optimizer = torch.optim.AdamW(learned, _LEARNING_RATE, (0.9, 0.98), fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 100, 1 - step / steps)
-    )
     random = Random(seed)
     batches = line_batches(LineMaker(sources, judge.featurizer.lexicon, seed), random)
-    totals = torch.zeros(2)
-    for step, batch in zip(range(1, steps + 1), batches, strict=False):
+    losses = Losses()
+
+    def add_gradients(batch: Sequence[Labelled]) -> None:
         features, classes = stack([judge.featurizer.rows(w) for w, _ in batch], network.device)
         outlines = [judge.featurizer.rows(_outline(*line, random)) for line in batch]
         vectors = _SHARPNESS * network.summarise(features)
@@ -48,17 +45,11 @@ def add_summary(judge: Judge, sources: Sequence[Source], steps: int, seed: int) 
         weights = pad_sequence([torch.tensor(_weights(*line)) for line in batch], True)
         named = namer(vectors).log_softmax(1).gather(1, classes[:, 1:])
         naming = -(weights * named).sum() / weights.sum()
-        optimizer.zero_grad()
         torch.autograd.backward(naming + matching)
-        optimizer.step()
-        schedule.step()
-        totals += torch.stack([naming, matching]).detach()
-        if step % 500 == 0:
-            naming, matching = totals / 500
-            print(
-                f"step {step}/{steps} naming {naming:.3f} matching {matching:.3f}", file=sys.stderr
-            )
-            totals.zero_()
+        losses.add(naming=naming, matching=matching)
+
+    recipe = Recipe(steps, warm_up_steps=100, square_decay=0.98)
+    train([Group(learned, _LEARNING_RATE)], recipe, batches, add_gradients, losses.report)
     return Judge(network, judge.featurizer)
 
 

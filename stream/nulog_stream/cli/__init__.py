@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from nulog_model import ModelError
-from nulog_stream import logs, terminal
 from nulog_stream.cli import anomalies, files, models, stream
 from nulog_stream.errors import UserError
+from nulog_stream.runtime import logs, terminal
 
 # A batch makes thousands of objects and no cycles. At Python's default of 700, the collector would
 # keep walking all of PyTorch's objects for nothing.

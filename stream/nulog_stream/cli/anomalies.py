@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from nulog_stream import terminal
 from nulog_stream.cli.options import (
     Config,
     Day,
@@ -18,6 +17,7 @@ from nulog_stream.cli.options import (
     chosen_settings,
 )
 from nulog_stream.errors import UserError
+from nulog_stream.runtime import terminal
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -33,9 +33,9 @@ def finetune(
     config: Config = None,
 ) -> None:
     """Train the anomaly head on labelled lines, and save the model with it."""
-    from nulog_model.scores import THRESHOLD
-    from nulog_stream.alert_labels import message_in, read_alerts
+    from nulog_model.anomalies.scores import THRESHOLD
     from nulog_stream.inputs.unwrapping import Unwrapper
+    from nulog_stream.offline.alert_labels import message_in, read_alerts
 
     settings = chosen_settings(config, line_format)
     check_output(output, [labels])
@@ -50,9 +50,9 @@ def finetune(
         f"Saved model {parser.version} to {output}, with a head trained on "
         f"{sum(alerts)} alerts and {len(alerts) - sum(alerts)} normal lines"
     )
-    flagged = ((one.anomaly or 0) >= THRESHOLD for one in parsed)
+    flagged = ((line.anomaly or 0) >= THRESHOLD for line in parsed)
     if wrong := [
-        line for line, *pair in zip(messages, alerts, flagged, strict=True) if pair[0] != pair[1]
+        line for line, label, flag in zip(messages, alerts, flagged, strict=True) if label != flag
     ]:
         terminal.say(
             f"It disagrees with {len(wrong)} of the labels, such as that of {wrong[0][:200]!r}. "
@@ -85,7 +85,7 @@ def traces(
     config: Config = None,
 ) -> None:
     """Learn the order of events in normal traces, and report the odd traces in FILE..."""
-    from nulog_stream import offline, reports, trace_grouping, trace_order
+    from nulog_stream.offline import parsing, reports, trace_grouping, trace_order
 
     if key and pattern:
         raise UserError("give --key or --pattern, not both")
@@ -94,10 +94,10 @@ def traces(
     key_of = trace_grouping.key_by_pattern(pattern) if pattern else trace_grouping.key_by_name(key)
     missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
 
-    def traces_in(logs: offline.LogFiles, which: str) -> trace_grouping.Traces:
+    def traces_in(logs: parsing.LogFiles, which: str) -> trace_grouping.Traces:
         calendar = logs.calendar(logs.names[0], settings.input)
         found = trace_grouping.group(
-            offline.records(parser, logs, settings.input), key_of, calendar
+            parsing.records(parser, logs, settings.input), key_of, calendar
         )
         if not found.steps:
             raise UserError(
@@ -107,11 +107,11 @@ def traces(
         return found
 
     with (
-        offline.LogFiles(normal, day and day.date(), twice=True) as normal_logs,
-        offline.LogFiles(files, day and day.date()) as checked_logs,
+        parsing.LogFiles(normal, day and day.date(), twice=True) as normal_logs,
+        parsing.LogFiles(files, day and day.date()) as checked_logs,
     ):
         parser = chosen_parser(settings, model)
-        offline.learn(parser, normal_logs, settings.input)
+        parsing.learn(parser, normal_logs, settings.input)
         usual = traces_in(normal_logs, "normal files")
         checked = traces_in(checked_logs, "files to check")
         with terminal.progress("Learning the order") as update:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from nulog_stream import terminal
 from nulog_stream.cli.options import (
     Config,
     Day,
@@ -20,9 +19,10 @@ from nulog_stream.cli.options import (
     chosen_parser,
     chosen_settings,
 )
-from nulog_stream.config_file import load_settings
+from nulog_stream.config.loading import load_settings
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import levels
+from nulog_stream.runtime import terminal
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -39,20 +39,20 @@ def parse(
     config: Config = None,
 ) -> None:
     """Parse files to JSON Lines on stdout. With - it streams from stdin, and does not learn."""
-    from nulog_stream import offline
-    from nulog_stream.csv_output import write_csv
+    from nulog_stream.offline import parsing
+    from nulog_stream.offline.csv_output import write_csv
 
     settings = chosen_settings(config, line_format, service)
     learn = learn and "-" not in files
-    with offline.LogFiles(files, day and day.date(), twice=learn) as inputs:
+    with parsing.LogFiles(files, day and day.date(), twice=learn) as inputs:
         parser = chosen_parser(settings, model)
         if learn:
-            offline.learn(parser, inputs, settings.input)
+            parsing.learn(parser, inputs, settings.input)
         shown = not sys.stdout.isatty()
         if as_csv:
-            write_csv(offline.records(parser, inputs, settings.input, shown=shown))
+            write_csv(parsing.records(parser, inputs, settings.input, shown=shown))
             return
-        for records in offline.json_records(parser, inputs, settings.input, shown=shown):
+        for records in parsing.json_records(parser, inputs, settings.input, shown=shown):
             terminal.write_json_lines(records)
 
 
@@ -65,14 +65,14 @@ def train(
     config: Config = None,
 ) -> None:
     """Fine-tune a model on files, and save it."""
-    from nulog_stream import offline
+    from nulog_stream.offline import parsing
 
     settings = chosen_settings(config, line_format)
     check_output(output, files)
-    with offline.LogFiles(files) as inputs:
+    with parsing.LogFiles(files) as inputs:
         parser = chosen_parser(settings, model)
         before = parser.version
-        offline.learn(parser, inputs, settings.input, report=True)
+        parsing.learn(parser, inputs, settings.input, report=True)
         if parser.version == before:
             raise UserError("the files hold no lines to learn from")
         parser.save(output)
@@ -93,7 +93,7 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Score the parser on your own labelled lines, and show its worst templates."""
-    from nulog_stream import evaluation, reports
+    from nulog_stream.offline import evaluation, reports
 
     settings = load_settings(config)
     messages, wanted = evaluation.read_labels(labels)
@@ -124,8 +124,8 @@ def templates(
     config: Config = None,
 ) -> None:
     """List the stream's templates, or those of the files with count, level and an example."""
-    from nulog_stream import offline, reports
-    from nulog_stream.similarity import nearest
+    from nulog_stream.offline import parsing, reports
+    from nulog_stream.offline.similarity import nearest
 
     settings = chosen_settings(config, line_format)
     least_level = levels.normalise(level) if level else None
@@ -134,19 +134,19 @@ def templates(
     if similar is not None and not similar.strip():
         raise UserError("--similar needs some text")
     if not files:
-        from nulog_stream import versions
+        from nulog_stream.retraining import versions
 
         current = versions.current_templates(settings)
         if similar and current:
             current = nearest(versions.current_parser(settings), similar, current, top)
         reports.show_catalog(current, as_json)
         return
-    with offline.LogFiles(files, twice=learn) as inputs:
+    with parsing.LogFiles(files, twice=learn) as inputs:
         parser = chosen_parser(settings, model)
         if learn:
-            offline.learn(parser, inputs, settings.input)
-        batches = offline.records(parser, inputs, settings.input)
-        summary, hidden = offline.summarise(batches, least_level)
+            parsing.learn(parser, inputs, settings.input)
+        batches = parsing.records(parser, inputs, settings.input)
+        summary, hidden = parsing.summarise(batches, least_level)
         reports.show_summary(
             nearest(parser, similar, summary, top) if similar else summary, as_json
         )

@@ -7,9 +7,9 @@ from typing import Annotated
 import orjson
 import typer
 
-from nulog_stream import terminal
 from nulog_stream.cli.options import Config, Json
-from nulog_stream.config_file import load_settings
+from nulog_stream.config.loading import load_settings
+from nulog_stream.runtime import terminal
 
 app = typer.Typer(
     help="List, export, import, pin and roll back model versions.", rich_markup_mode=None
@@ -28,7 +28,7 @@ def _list_by_default(context: typer.Context, as_json: Json = False, config: Conf
 @app.command("list")
 def list_versions(as_json: Json = False, config: Config = None) -> None:
     """List the versions that Kafka keeps. The last is the current one."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     entries = versions.history(load_settings(config))
     rows = [
@@ -56,7 +56,7 @@ def export(
     config: Config = None,
 ) -> None:
     """Save a version, by default the current one, as a file."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     terminal.say(
         f"Saved model {versions.export(load_settings(config), version, output)} to {output}"
@@ -70,7 +70,7 @@ def import_file(
     config: Config = None,
 ) -> None:
     """Make a saved model the current version."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     terminal.say(
         f"Model {versions.import_file(load_settings(config), path, pinned=pin)} is current"
@@ -80,7 +80,7 @@ def import_file(
 @app.command()
 def pin(version: Version = None, config: Config = None) -> None:
     """Serve a version, by default the current one, and stop retraining."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     terminal.say(f"Model {versions.set_pin(load_settings(config), version, pinned=True)} is pinned")
 
@@ -88,7 +88,7 @@ def pin(version: Version = None, config: Config = None) -> None:
 @app.command()
 def unpin(config: Config = None) -> None:
     """Let retraining go on from the current version."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     terminal.say(f"Model {versions.set_pin(load_settings(config), None, pinned=False)} is unpinned")
 
@@ -96,6 +96,6 @@ def unpin(config: Config = None) -> None:
 @app.command()
 def rollback(version: Version = None, config: Config = None) -> None:
     """Go back to a version, by default the one before. Retraining goes on unless you pin it."""
-    from nulog_stream import versions
+    from nulog_stream.retraining import versions
 
     terminal.say(f"Model {versions.roll_back(load_settings(config), version)} is current")

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ValidationError
 
-from nulog_stream import pipeline, terminal
-from nulog_stream.config_file import cause_of, load_settings
+from nulog_stream.config.loading import cause_of, load_settings
+from nulog_stream.config.settings import InputSettings, Settings
 from nulog_stream.errors import UserError
-from nulog_stream.settings import InputSettings, Settings
+from nulog_stream.retraining import models
+from nulog_stream.runtime import terminal
 
 if TYPE_CHECKING:
     from nulog_model import Parser
@@ -63,7 +64,7 @@ def chosen_settings(
 
 def chosen_parser(settings: Settings, model: str | None) -> "Parser":
     with terminal.progress("Loading the model"):
-        return pipeline.load_parser(settings.model, model)
+        return models.load_parser(settings.model, model)
 
 
 def check_output(output: Path, files: Iterable[str]) -> None:

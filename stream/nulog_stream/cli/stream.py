@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from nulog_stream import terminal
 from nulog_stream.cli.options import Config, Files
-from nulog_stream.config_file import load_settings
+from nulog_stream.config.loading import load_settings
+from nulog_stream.runtime import terminal
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -26,7 +26,7 @@ def run(
     settings = load_settings(config)
     # Until it reads there is nothing to drain, and a stop is no failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    from nulog_stream import service
+    from nulog_stream.worker import service
 
     service.run(settings, train_only=train_only)
 
@@ -34,12 +34,12 @@ def run(
 @app.command()
 def send(files: Files, config: Config = None) -> None:
     """Send the files' lines to the input topic, which is created if it is missing."""
-    from nulog_stream import offline
-    from nulog_stream.kafka.feed import send_lines
+    from nulog_stream.client.sending import send_lines
+    from nulog_stream.offline import parsing
 
     settings = load_settings(config)
-    with offline.LogFiles(files) as inputs:
-        sent = send_lines(settings, offline.values_to_send(inputs), inputs.refuse)
+    with parsing.LogFiles(files) as inputs:
+        sent = send_lines(settings, parsing.values_to_send(inputs), inputs.refuse)
         terminal.say(f"Sent {sent} lines to {settings.topics.inputs[0]}")
 
 
@@ -68,15 +68,16 @@ def tail(
 
     A record must pass every filter. --template and --service can be given several times.
     """
-    from nulog_stream.kafka.feed import follow_messages
-    from nulog_stream.record_filter import RecordFilter
-    from nulog_stream.subscription import parse_poll
+    from nulog_stream.client.subscription import parse_poll
+    from nulog_stream.kafka import followers
+    from nulog_stream.records.filters import RecordFilter
 
     wanted = RecordFilter(template or (), level, service or (), novelty, anomaly)
     settings, shown = load_settings(config), 0
-    for polled in follow_messages(settings, from_start=from_start):
+    for polled in followers.polls(settings.kafka, settings.topics.output, from_start=from_start):
         parsed = parse_poll(polled, terminal.say)
-        passed = list(islice((one for one in parsed if wanted(one[1])), limit and limit - shown))
+        matching = ((value, record) for value, record in parsed if wanted(record))
+        passed = list(islice(matching, limit and limit - shown))
         if as_json or not sys.stdout.isatty():
             terminal.write_json_lines([value for value, _ in passed])
         else:
@@ -103,9 +104,9 @@ def broker(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 9092,
 ) -> None:
     """Run a throw-away Apache Kafka on loopback, until interrupted. Needs Java 17 and Maven."""
-    from nulog_stream.broker import local_broker
+    from nulog_stream.config.settings import KafkaSettings, TopicSettings
+    from nulog_stream.demo.broker import local_broker
     from nulog_stream.kafka.topics import create_input
-    from nulog_stream.settings import KafkaSettings, TopicSettings
 
     topic = TopicSettings().input
     with local_broker(port, terminal.say) as running:
@@ -124,6 +125,6 @@ def demo(
     ] = False,
 ) -> None:
     """Run a broker, a worker and the monitor on sample logs, until a retrain has taken effect."""
-    from nulog_stream.demo import run_demo
+    from nulog_stream.demo.run import run_demo
 
     run_demo(serve=serve)

@@ -1,1 +1,1 @@
-"""From bytes, in files or Kafka values, to events. Start at `reader.py`."""
+"""Bytes to events. Start at `reader.py`. To add an envelope, see `envelopes/keys.py`."""

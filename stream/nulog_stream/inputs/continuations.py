@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from nulog_stream.inputs.lines import Line
-from nulog_stream.inputs.traces import Kind, names_exception
+from nulog_stream.inputs.stack_traces import Kind, names_exception
 
 # By the shipper's own clock, a line that comes this much later is no part of an event.
 _LONGEST_PAUSE_SECONDS = 5

@@ -6,8 +6,8 @@ from itertools import dropwhile
 import msgspec
 from msgspec.structs import replace
 
+from nulog_stream.inputs.limits import MAX_VALUE_BYTES
 from nulog_stream.inputs.lines import Line
-from nulog_stream.records import MAX_VALUE_BYTES
 
 # A line's number and text.
 Numbered = tuple[int, str]
@@ -56,13 +56,18 @@ def lines_of(value: Line, *, is_bare: bool) -> list[Line]:
         lines = [(number, part) for number, part in enumerate(parts) if part.strip()]
     else:
         lines = [*documents.whole(parts, 0), *documents.flush()]
-    lines = list(dropwhile(lambda numbered: not numbered[1].strip(), lines)) or [(0, "")]
+    lines = list(dropwhile(_is_blank, lines)) or [(0, "")]
     value.is_part = len(lines) > 1
     # The index leaves room for the events that a line may hold.
     return [
         replace(value, text=part, index=count << 24, id_end=f"/{number}", fields={})
         for count, (number, part) in enumerate(lines)
     ]
+
+
+def _is_blank(line: Numbered) -> bool:
+    _, text = line
+    return not text.strip()
 
 
 def _on_one_line(text: str) -> str | None:

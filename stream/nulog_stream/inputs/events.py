@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
-from nulog_model.grammars import SQL_WITHIN, holds_sql
-from nulog_model.template import Template
-from nulog_stream.inputs import exact_json, traces
+from nulog_model.templates.template import Template
+from nulog_model.text.grammars import SQL_WITHIN, holds_sql
+from nulog_stream.inputs import exact_json, stack_traces
 from nulog_stream.inputs.continuations import Phase
-from nulog_stream.inputs.headers.header import digits_masked
+from nulog_stream.inputs.headers.header import blur_digits
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.samples import FINAL, SampledLine
+from nulog_stream.inputs.stack_traces import Kind
 from nulog_stream.inputs.times import from_milliseconds
-from nulog_stream.inputs.traces import Kind
 
 _PREAMBLE = re.compile(r"# \S+: |SET timestamp=\d+;$|use \S+;$")
 _PREAMBLE_PAIR = re.compile(r"(?<!\S)(\w+): +([^\s:]+)(?!\S)")
@@ -86,8 +86,8 @@ class Events:
             record.template = rest
         return list(map(exact_json.dumps, self._records))
 
-    def sampled(self, at: int) -> SampledLine:
-        line, message = self.lines[at], self.messages[at]
+    def sampled(self, index: int) -> SampledLine:
+        line, message = self.lines[index], self.messages[index]
         if not message.strip():
             return SampledLine("")
         is_headed = line.headed_text is not None and not line.headed_text.startswith(FINAL)
@@ -105,9 +105,9 @@ class Events:
         record.detail = "\n".join(rest).lstrip("\n").rstrip() or None
         if record.detail or line.trace or line.kind is Kind.CRASH:
             trace = rest if record.detail else (line.trace or "").split("\n")
-            record.exception = traces.exception_of([message, *trace])
+            record.exception = stack_traces.exception_of([message, *trace])
         record.continues = _continues(line, bool(rest)) and bool(message.strip())
-        if record.continues and (ruled := traces.trace_template(message, line.kind)):
+        if record.continues and (ruled := stack_traces.trace_template(message, line.kind)):
             self.trace_lines[len(self.messages)] = ruled
             return ""
         return message
@@ -118,15 +118,17 @@ def _message_and_rest(lines: list[str], line: Line) -> tuple[str, list[str]]:
     comments: list[str] = []
     if rest and (not message.strip() or line.kind is Kind.PREAMBLE):
         # The header stood on a line of its own, as in .NET's console and in slow query logs.
-        start = next((at for at, one in enumerate(lines) if _is_message(one)), 0)
+        start = next((index for index, text in enumerate(lines) if _is_message(text)), 0)
         message, rest, comments = lines[start].lstrip(), lines[start + 1 :], lines[:start]
         for key, value in _PREAMBLE_PAIR.findall(" ".join(comments)):
             line.keep(key, value)
     is_statement = line.tail is not None and line.tail.phase is Phase.OVER and any(comments)
-    start_of_it = digits_masked("\n".join([message, *rest[:8]])[:SQL_WITHIN]).decode()
+    start_of_it = blur_digits("\n".join([message, *rest[:8]])[:SQL_WITHIN]).decode()
     if rest and (is_statement or _holds_sql(start_of_it, len(message) + 8)):
-        kinds = map(traces.kind_of, rest)
-        end = next((at for at, kind in enumerate(kinds) if kind in traces.OF_TRACE), len(rest))
+        kinds = map(stack_traces.kind_of, rest)
+        end = next(
+            (index for index, kind in enumerate(kinds) if kind in stack_traces.OF_TRACE), len(rest)
+        )
         message, rest = message + "\n".join(["", *rest[:end]]).rstrip(), rest[end:]
     return message, comments + rest
 

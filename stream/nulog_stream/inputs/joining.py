@@ -9,13 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from operator import attrgetter
+from typing import NamedTuple
 
 import msgspec
 
 from nulog_stream.inputs.continuations import Phase, belongs, first_phase, next_phase
+from nulog_stream.inputs.limits import MAX_LINE_BYTES
 from nulog_stream.inputs.lines import Line
-from nulog_stream.inputs.traces import Kind
-from nulog_stream.records import MAX_LINE_BYTES
+from nulog_stream.inputs.stack_traces import Kind
 
 # Past this an event is closed, and its further lines make one that continues it.
 MAX_DETAIL = 256 << 10
@@ -24,20 +25,31 @@ PATIENCE_BYTES, LONGEST_HOLD_BYTES = 2 << 20, 16 << 20
 # No event is held longer. One that is surely unfinished waits all of it.
 LONGEST_HOLD_MS = 2000
 
-# A line's `number` and `index`.
-Place = tuple[int, int]
+
+class Place(NamedTuple):
+    """A line's `number` and `index`."""
+
+    number: int
+    part: int
+
+
 # By a source's digest: its lines up to this place are part of an event that has gone out.
 Written = dict[str, Place]
 
 
 class Arrival(msgspec.Struct, gc=False):
-    place: Place
+    number: int
+    index: int
     position: int
     received: int
 
     @classmethod
     def of(cls, line: Line) -> "Arrival":
-        return cls((line.number, line.index), line.position, line.received or 0)
+        return cls(line.number, line.index, line.position, line.received or 0)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.number, self.index)
 
 
 @dataclass(slots=True)
@@ -116,7 +128,7 @@ class Joiner:
 
     def released_past(self, number: int) -> Written:
         """What a reader that starts again at `number` has to pass over."""
-        self._written = {key: last for key, last in self._written.items() if last[0] >= number}
+        self._written = {key: last for key, last in self._written.items() if last.number >= number}
         return self._written
 
     def _join(self, line: Line) -> bool:

@@ -8,12 +8,18 @@ from msgspec.structs import replace
 from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.levels import Level
+from nulog_stream.inputs.stack_traces import Kind
 from nulog_stream.inputs.times import ANY_CALENDAR, Calendar, Moment
-from nulog_stream.inputs.traces import Kind
+from nulog_stream.kafka.messages import Received
 
-# A key of `fields` and its value. JSON values stay `msgspec.Raw`, so they go out as they came.
-Field = tuple[str, Any]
 _MAX_GROWTH = 200
+
+
+class Field(msgspec.Struct, frozen=True, gc=False):
+    """One of a record's `fields`. JSON values stay `msgspec.Raw`, so they go out as they came."""
+
+    key: str
+    value: object
 
 
 class Line(msgspec.Struct, eq=False, gc=False):
@@ -27,7 +33,7 @@ class Line(msgspec.Struct, eq=False, gc=False):
     # What follows `number` in the record's id.
     id_end: str = ""
     # On Kafka: the message, and its time in milliseconds.
-    origin: Any = None
+    message: Received | None = None
     received: int | None = None
     # Who wrote it. Only lines of one source are joined.
     source: object = None
@@ -82,14 +88,14 @@ class Line(msgspec.Struct, eq=False, gc=False):
     def parts(self, count: int) -> list["Line"]:
         """An empty line for each event that this one holds."""
         stem = self.id_end if self.is_part else ""
-        ends = [self.id_end, *(f"{stem}/{at}" for at in range(1, count))][:count]
+        ends = [self.id_end, *(f"{stem}/{index}" for index in range(1, count))][:count]
         empty = replace(self, text="", members=None, is_part=True)
         return [
             replace(empty, index=index, id_end=end, fields={})
             for index, end in enumerate(ends, self.index)
         ]
 
-    def keep(self, key: str, value: Any) -> None:
+    def keep(self, key: str, value: object) -> None:
         """Add a field. On a clash the outer layer's value moves under `envelope`."""
         fields = self.fields
         while key in fields:
@@ -110,13 +116,13 @@ class Line(msgspec.Struct, eq=False, gc=False):
 
     def set_time(self, moment: Moment, field: Field | None) -> None:
         if self.time_field:
-            self.keep(*self.time_field)
-        self.timestamp, self.time_is_stated = moment
+            self.keep(self.time_field.key, self.time_field.value)
+        self.timestamp, self.time_is_stated = moment.timestamp, moment.is_stated
         self.time_field = field
 
     def set_level(self, level: Level, field: Field | None) -> None:
         if self.level_field:
-            self.keep(*self.level_field)
+            self.keep(self.level_field.key, self.level_field.value)
         self.level, self.level_field = level, field
 
     def set_name(self, role: str, value: str) -> bool:

@@ -7,18 +7,26 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from math import inf
+from typing import NamedTuple
 
 from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.envelopes import batches
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.joining import LONGEST_HOLD_MS, Joiner, Written
+from nulog_stream.inputs.limits import LINE_TOO_LONG, MAX_LINE_BYTES, is_too_long
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.records import LINE_TOO_LONG, MAX_LINE_BYTES, is_too_long
 
 # An estimate of what a held line costs besides its text.
 _LINE_BYTES = 512
+
+
+class _Progress(NamedTuple):
+    """How much had been read at a release."""
+
+    time: float
+    position: int
 
 
 class EventReader:
@@ -37,8 +45,7 @@ class EventReader:
         self._clock = clock
         self._wait_ms = unwrapper.settings.join_wait_ms
         self.joiner = Joiner(self._unwrap, self._wait_ms, written)
-        # How much had been read at each of the latest releases, and when.
-        self._arrivals: deque[tuple[float, int]] = deque()
+        self._progress: deque[_Progress] = deque()
 
     def read(self, lines: list[Line]) -> None:
         """Each line holds its raw text. A refused one comes out with its reason."""
@@ -61,11 +68,11 @@ class EventReader:
         `is_live`: all that there is so far has been read, so waiting goes by the clock.
         """
         now = self._clock()
-        if not self._arrivals or self._arrivals[-1][1] < self.position:
-            self._arrivals.append((now, self.position))
+        if not self._progress or self._progress[-1].position < self.position:
+            self._progress.append(_Progress(now, self.position))
         idle, old = (self._read_by(now - ms / 1000) for ms in (self._wait_ms, LONGEST_HOLD_MS))
-        while len(self._arrivals) > 1 and self._arrivals[1][1] <= old:
-            self._arrivals.popleft()
+        while len(self._progress) > 1 and self._progress[1].position <= old:
+            self._progress.popleft()
         released = self.joiner.release(self.position, *((idle, old) if is_live else ()))
         into.add(self._prefix, released, self._unwrapper.settings.service)
 
@@ -84,7 +91,7 @@ class EventReader:
         _refuse_long(lines)
 
     def _read_by(self, moment: float) -> int:
-        return max((position for at, position in self._arrivals if at <= moment), default=0)
+        return max((past.position for past in self._progress if past.time <= moment), default=0)
 
 
 def _loaded(lines: list[Line]) -> Iterator[Line]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from nulog_model.sample import Sample
-from nulog_model.shape import Folded
+from nulog_model.text.shape import Folded
+from nulog_model.training.sample import Sample
 
 # Starts a sampled line that is a bare message, in which no layout may find a header.
 FINAL = "\0"

@@ -1,6 +1,6 @@
 """Read a time as programs write it, and complete it by the rules in docs/inputs.md.
 
-The patterns also have to find a time whose digits are all masked as 0, so they go by its form.
+The patterns also have to find a time whose digits are all blurred as 0, so they go by its form.
 Whether it is a real one shows when it is read, by `datetime` and the time zone database.
 """
 
@@ -10,6 +10,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from string import digits
+
+import msgspec
 
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(_MONTHS.split(), 1)}
@@ -74,8 +76,12 @@ _LONGEST_TIME = 80
 CLOCK_SKEW = timedelta(days=2)
 DATE_ORDERS = ("ymd", "dmy", "mdy")
 
-# RFC 3339 in UTC, and whether the source stated both its year and its zone.
-Moment = tuple[str, bool]
+
+class Moment(msgspec.Struct, frozen=True, gc=False):
+    # RFC 3339 in UTC.
+    timestamp: str
+    # Whether the source stated both its year and its zone.
+    is_stated: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +109,7 @@ def read_time(text: str, calendar: Calendar) -> Moment | None:
         before, after = text[:10], text[10:]
     zone = after.lstrip(digits)
     if before and zone != after and (second := _second(before, zone, calendar)):
-        return f"{second[0]}{after.removesuffix(zone)[:9]}Z", second[1]
+        return Moment(f"{second.timestamp}{after.removesuffix(zone)[:9]}Z", second.is_stated)
     return _moment(text, calendar)
 
 
@@ -116,7 +122,9 @@ def is_stated(text: str) -> bool:
 def _second(before: str, after: str, calendar: Calendar) -> Moment | None:
     """A moment up to its dot, if what stands between these texts is its fraction."""
     moment = _moment(f"{before}.{digits[1:]}{after}", calendar)
-    return (moment[0][:20], moment[1]) if moment and moment[0][20:-1] == digits[1:] else None
+    if moment and moment.timestamp[20:-1] == digits[1:]:
+        return Moment(moment.timestamp[:20], moment.is_stated)
+    return None
 
 
 @lru_cache(maxsize=8192)
@@ -124,7 +132,7 @@ def _moment(text: str, calendar: Calendar) -> Moment | None:
     if _EXPONENT.fullmatch(text):
         text = f"{Decimal(text):f}"
     if found := _EPOCH.fullmatch(text):
-        return _finished(_epoch_seconds(int(found[1])), found[2] + (found[3] or "")), True
+        return Moment(_finished(_epoch_seconds(int(found[1])), found[2] + (found[3] or "")), True)
     parts = _parts(text)
     days = _possible_days(parts, calendar) if parts else set()
     if len(days) != 1:
@@ -135,14 +143,14 @@ def _moment(text: str, calendar: Calendar) -> Moment | None:
     try:
         clock = time(hour, int(parts["minute"]), int(parts["second"]))
         local = _in_zone(datetime.combine(days.pop(), clock), parts.get("zone"), calendar.zone)
-        (instant,) = {one.astimezone(UTC) for one in local}
+        (instant,) = {instant.astimezone(UTC) for instant in local}
     except (ValueError, OverflowError):
         return None
     fraction = parts.get("fraction", "")
     # After a colon it counts milliseconds, and may lack its leading zeros.
     if fraction and f":{parts['second']}:{fraction}" in text:
         fraction = fraction.zfill(3)
-    return _finished(instant.isoformat()[:19], fraction), _states_all(parts)
+    return Moment(_finished(instant.isoformat()[:19], fraction), _states_all(parts))
 
 
 def _parts(text: str) -> dict[str, str]:

@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
+from nulog_stream.config.line_format import LineFormat
+from nulog_stream.config.settings import InputSettings
 from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json, levels
 from nulog_stream.inputs.envelopes import logfmt
 from nulog_stream.inputs.envelopes.objects import Objects
 from nulog_stream.inputs.headers import layouts as learning
 from nulog_stream.inputs.headers.layouts import Layouts
-from nulog_stream.inputs.headers.line_format import LineFormat
-from nulog_stream.inputs.headers.openings import HeaderSlices, Opening, Openings
+from nulog_stream.inputs.headers.prefixes import HeaderSlices, Prefix, Prefixes
 from nulog_stream.inputs.headers.requests import read_request
-from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.lines import Field, Line
 from nulog_stream.inputs.samples import FINAL, SampledLine
+from nulog_stream.inputs.stack_traces import Kind, kind_of
 from nulog_stream.inputs.times import read_time
-from nulog_stream.inputs.traces import Kind, kind_of
-from nulog_stream.settings import InputSettings
 
 _LAYERS = range(8)
 _LOGGER_LAST = re.compile(r"[a-z]+(?:\.[\w$]+)+")
@@ -33,7 +33,7 @@ class Unwrapper:
         self.layouts = layouts or {}
         self.is_bare = settings.format == "message"
         self._objects = Objects(settings)
-        self._openings = Openings(self.layouts, settings.service)
+        self._prefixes = Prefixes(self.layouts, settings.service)
         self._format = LineFormat(settings.format) if "<" in settings.format else None
 
     def unwrap(self, lines: list[Line]) -> None:
@@ -45,16 +45,21 @@ class Unwrapper:
             opened = self._objects.open([line for line in lines if line.members is not None])
             texts += [line for line in opened if line.members is None and not line.is_partial]
             lines = [line for line in opened if line.members is not None]
-            lines += compress(texts, map(self._peel, texts, self._openings.of(texts)))
+            lines += compress(texts, map(self._peel, texts, self._prefixes.of(texts)))
         for line in lines:
             if line.members is not None:
                 line.text, line.members = exact_json.dumps(line.members).decode(), None
 
     def messages_of(self, sample: Sequence[SampledLine]) -> list[str]:
         """The messages that sampled lines have under these layouts."""
-        lines = [Line(0, one.removeprefix(FINAL), service=one.service or None) for one in sample]
+        lines = [
+            Line(0, sampled.removeprefix(FINAL), service=sampled.service or None)
+            for sampled in sample
+        ]
         if self.settings.format == "auto":
-            self.unwrap(list(compress(lines, (not one.startswith(FINAL) for one in sample))))
+            self.unwrap(
+                list(compress(lines, (not sampled.startswith(FINAL) for sampled in sample)))
+            )
         return [line.text.lstrip() if line.has_header else line.text for line in lines]
 
     def learn_layouts(self, sample: Iterable[SampledLine]) -> "Unwrapper":
@@ -66,20 +71,20 @@ class Unwrapper:
                 by_service.setdefault(sampled.service, []).append(sampled)
         return Unwrapper(self.settings, learning.learn(self.layouts, by_service))
 
-    def _peel(self, line: Line, opening: Opening) -> bool:
+    def _peel(self, line: Line, prefix: Prefix) -> bool:
         """Take one layer off a text. True if there may be another."""
-        text, header = line.text, opening.header
-        if opening.may_be_object and self._load(line):
+        text, header = line.text, prefix.header
+        if prefix.may_be_object and self._load(line):
             return not line.refusal
         is_formatted = self._format and not (header and header.is_partial is not None)
         if is_formatted and self._read_format(line, text):
             return False
-        if opening.may_be_request and read_request(line):
+        if prefix.may_be_request and read_request(line):
             return False
         # Behind a program's own level, only an unmistakable header is not its message.
         is_message = line.is_whole or line.has_own_header
         if not header or (is_message and not header.is_certain):
-            line.kind = opening.kind
+            line.kind = prefix.kind
             if not is_message and not line.has_header:
                 line.headed_text = text
             return False
@@ -115,11 +120,11 @@ class Unwrapper:
         line.kind, line.has_header, line.has_own_header = kind_of(line.text), True, True
         line.header_time = " ".join(fields.get(name, "") for name in self._format.time_fields)
         moment = read_time(line.header_time, line.calendar)
-        if moment and moment[1] >= line.time_is_stated:
+        if moment and moment.is_stated >= line.time_is_stated:
             line.set_time(moment, None)
         for name, role in self._format.roles.items():
             if role == "level" and (level := levels.normalise(fields.get(name, ""))):
-                line.set_level(level, (name, fields.pop(name)))
+                line.set_level(level, Field(name, fields.pop(name)))
             elif role != "level" and name in fields and line.set_name(role, fields[name]):
                 del fields[name]
         line.keep_all(fields)
@@ -132,7 +137,7 @@ def _read_header(line: Line, header: HeaderSlices, text: str) -> None:
         # The innermost time that states its year and zone, else the innermost that we can complete.
         is_better = header.time_is_stated or not line.time_is_stated
         if is_better and (moment := read_time(header.century + time, line.calendar)):
-            line.set_time(moment, ("time", time))
+            line.set_time(moment, Field("time", time))
         else:
             line.keep("time", time)
     if header.level:
@@ -157,7 +162,7 @@ def _carried(line: Line, header: HeaderSlices, text: str, inner: str) -> str:
     if header.priority:
         facility, severity = divmod(int(text[header.priority]), 8)
         line.keep("facility", str(facility))
-        line.set_level(levels.SYSLOG[severity], ("level", str(severity)))
+        line.set_level(levels.SYSLOG[severity], Field("level", str(severity)))
     line.is_numbered = header.part is not None and text[header.part] != "1"
     if "#01" in inner:
         inner = _OCTAL.sub(lambda found: chr(int(found[1], 8)), inner)

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -19,11 +19,12 @@ from nulog_stream.inputs.documents import lines_of
 from nulog_stream.inputs.envelopes import otlp
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.joining import Written
+from nulog_stream.inputs.limits import MAX_VALUE_BYTES
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.records import MAX_VALUE_BYTES
+from nulog_stream.kafka.messages import Checkpoint, Received
 
 _YEAR_9999_MS = 253_370_764_800_000
 _DAY_MS = 86_400_000
@@ -32,25 +33,6 @@ _GZIP = b"\x1f\x8b"
 _ODD_FIRST_BYTES = (otlp.FIRST_BYTE, _GZIP[0], 0xEF)
 # Kafka takes 4 KiB with an offset. A source left out only has its lines repeated after a restart.
 _MOST_WRITTEN = 80
-
-
-class Message(Protocol):
-    offset: int
-    # In milliseconds, or -1.
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Sequence[tuple[str, bytes]]
-
-
-class Checkpoint(NamedTuple):
-    """Where to start again. `note` is stored with the offset, and names the lines to pass over.
-
-    Those are the later lines of events that began before the offset and have gone out.
-    """
-
-    offset: int
-    note: str = ""
 
 
 class Released(NamedTuple):
@@ -65,14 +47,14 @@ class PartitionReader:
         """`name` is `topic/partition`. `start` is what its last owner committed."""
         self._prefix = f"{name}/"
         self._start = start
-        self._held: list[Message] = []
+        self._held: list[Received] = []
         self._next_offset = 0
         self._unwrapper = unwrapper
         self._written: Written = {}
         self._reader = EventReader(unwrapper, self._prefix)
 
     @property
-    def first_held(self) -> Message | None:
+    def first_held(self) -> Received | None:
         return self._held[0] if self._held else None
 
     @property
@@ -80,7 +62,7 @@ class PartitionReader:
         first = self._reader.joiner.first_held
         return self._reader.position - first.position if first else 0
 
-    def read(self, messages: Sequence[Message], unwrapper: Unwrapper, into: Events) -> None:
+    def read(self, messages: Sequence[Received], unwrapper: Unwrapper, into: Events) -> None:
         """Events go to `into` only if the offsets have gone back, as in a topic created anew."""
         if self._start and messages:
             written = (
@@ -99,7 +81,7 @@ class PartitionReader:
             self._begin(unwrapper, {})
         self._read(messages)
 
-    def _read(self, messages: Sequence[Message]) -> None:
+    def _read(self, messages: Sequence[Received]) -> None:
         self._held += messages
         self._next_offset = messages[-1].offset + 1 if messages else self._next_offset
         lines = []
@@ -176,6 +158,7 @@ def _gunzipped(value: bytes) -> bytes:
 
 
 def _note(written: Written) -> str:
+    """It names the later lines of events that began before the offset and have gone out."""
     some = dict(islice(written.items(), _MOST_WRITTEN))
     return msgspec.json.encode(some).decode() if some else ""
 

@@ -1,1 +1,1 @@
-"""Everything that speaks to Kafka. No other folder imports a Kafka client."""
+"""Kafka clients, their security, and topics. Nothing here knows what a message means."""

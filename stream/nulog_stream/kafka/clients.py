@@ -3,17 +3,17 @@
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import aiokafka.errors
 import kafka.errors
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
+from nulog_stream.config.settings import KafkaSettings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka.security import security_options
-from nulog_stream.settings import KafkaSettings
 
 CLIENT_ERRORS = (kafka.errors.KafkaError, aiokafka.errors.KafkaError)
 _CLOSE_SECONDS = 3
@@ -116,42 +116,6 @@ def producer(settings: KafkaSettings, **options: Any) -> Any:
         allow_auto_create_topics=False,
         **options,
     )
-
-
-def partitions_of(reader: Any, topic: str) -> list[Any]:
-    partitions = [
-        TopicPartition(topic, n) for n in sorted(reader.partitions_for_topic(topic) or ())
-    ]
-    if not partitions:
-        raise UserError(f"the topic {topic} does not exist: `nulog run` creates it")
-    return partitions
-
-
-def assign_all(reader: Any, topic: str) -> list[Any]:
-    reader.assign(partitions := partitions_of(reader, topic))
-    return partitions
-
-
-def read_to_end(reader: Any, partitions: Sequence[Any]) -> Iterator[Any]:
-    """Every message from the reader's position to the end as it is now."""
-    ends = reader.end_offsets(partitions)
-    while any((reader.position(partition) or 0) < end for partition, end in ends.items()):
-        for messages in reader.poll(timeout_ms=500).values():
-            yield from messages
-
-
-def send_all(
-    writer: Any,
-    topic: str,
-    messages: Iterable[tuple[bytes | None, bytes | None]],
-    partition: int = 0,
-) -> list[int]:
-    """Send keys and values, and return their offsets once all are acknowledged."""
-    futures = [
-        writer.send(topic, key=key, value=value, partition=partition) for key, value in messages
-    ]
-    writer.flush()
-    return [future.get().offset for future in futures]
 
 
 async def close(stopping: Awaitable[None]) -> None:

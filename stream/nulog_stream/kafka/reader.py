@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from nulog_stream import logs, metrics
+from nulog_stream.config.settings import KafkaSettings, Settings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
-from nulog_stream.settings import KafkaSettings, Settings
+from nulog_stream.kafka.messages import Checkpoint, Partition, Received
+from nulog_stream.runtime import logs, metrics
 
 # Each input partition's messages, in order.
-Batch = dict[Any, list[Any]]
+Batch = dict[Partition, list[Received]]
 
 _IDLE_SECONDS, _LIMITED_SECONDS = 0.25, 0.01
 # Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
@@ -37,10 +38,10 @@ class _Room:
 
 
 class Reached(NamedTuple):
-    """All that a partition held at the time `at`, in milliseconds, lies before `offset`."""
+    """All that a partition held at `time_ms` lies before `offset`."""
 
     offset: int
-    at: int
+    time_ms: int
 
 
 def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
@@ -58,7 +59,9 @@ def group_consumer(settings: KafkaSettings, group: str, **options: Any) -> Any:
     )
 
 
-async def commit(consumer: Any, offsets: dict[Any, Any] | None = None) -> None:
+async def commit(
+    consumer: Any, offsets: Mapping[Partition, int | Checkpoint] | None = None
+) -> None:
     try:
         await consumer.commit(offsets)
     except KafkaError as error:
@@ -74,7 +77,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._before_revoke = before_revoke
         self._gathering: Batch = {}
         # For each assigned partition, when the last two answers to our fetches were read.
-        self._answers: dict[Any, tuple[int, int]] = {}
+        self._answers: dict[Partition, tuple[int, int]] = {}
         # With "none", each reset comes to us as an error, to be logged and counted.
         self._consumer = group_consumer(
             settings.kafka,
@@ -91,7 +94,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def __aexit__(self, *_: object) -> None:
         await clients.close(self._consumer.stop())
 
-    async def next_batch(self, quotas: Mapping[Any, int], *, hurry: bool = False) -> Batch:
+    async def next_batch(self, quotas: Mapping[Partition, int], *, hurry: bool = False) -> Batch:
         """Wait until the batch is full or old enough. It is empty after a short idle time,
         which `hurry` makes shorter still.
 
@@ -116,7 +119,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         batch, self._gathering = self._gathering, {}
         return batch
 
-    async def _gather_freely(self, partitions: Collection[Any], idle_seconds: float) -> None:
+    async def _gather_freely(self, partitions: Collection[Partition], idle_seconds: float) -> None:
         room = _Room(self._settings.batch.max_messages)
         deadline = time.monotonic() + idle_seconds
         while room:
@@ -128,7 +131,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                 break
 
     async def _gather(
-        self, partitions: Collection[Any], seconds: float, most: int, room: _Room
+        self, partitions: Collection[Partition], seconds: float, most: int, room: _Room
     ) -> bool:
         """One step. False if nothing came."""
         fetched = await self._fetch(partitions, seconds, min(most, room.messages, _STEP_MESSAGES))
@@ -138,7 +141,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             room.size -= sum(map(attrgetter("serialized_value_size"), messages))
         return bool(fetched)
 
-    async def ends_reached(self) -> dict[Any, Reached]:
+    async def ends_reached(self) -> dict[Partition, Reached]:
         """The partitions that the batches so far have read to their end."""
         consumer, reached = self._consumer, {}
         for partition, (before, last) in list(self._answers.items()):
@@ -155,7 +158,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         topics = self._settings.topics.inputs
         return {topic: len(self._consumer.partitions_for_topic(topic) or ()) for topic in topics}
 
-    async def at_end(self) -> set[Any]:
+    async def at_end(self) -> set[Partition]:
         """The partitions that had no more for us when the broker last answered."""
         consumer, ended = self._consumer, set()
         for partition in list(self._answers):
@@ -165,32 +168,35 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                 ended.add(partition)
         return ended
 
-    async def commit(self, checkpoints: Mapping[Any, tuple[int, str]]) -> None:
+    async def commit(self, checkpoints: Mapping[Partition, Checkpoint]) -> None:
         """Each partition's offset, and a note that its next owner finds in `committed`."""
         for partition, (offset, _) in checkpoints.items():
             if partition in self._consumer.assignment():
                 end = self._consumer.highwater(partition) or offset
-                metrics.LAG.labels(*partition).set(max(end - offset, 0))
-        await commit(self._consumer, {place: tuple(one) for place, one in checkpoints.items()})
+                metrics.LAG.labels(partition.topic, partition.partition).set(max(end - offset, 0))
+        await commit(self._consumer, dict(checkpoints))
 
-    async def on_partitions_revoked(self, revoked: Any) -> None:
+    async def on_partitions_revoked(self, revoked: Collection[Partition]) -> None:
         # Nothing of a half-gathered batch was written, and the next owner reads it again.
         self._gathering, self._answers = {}, {}
         await self._before_revoke()
         metrics.LAG.clear()
 
-    async def on_partitions_assigned(self, assigned: Any) -> None:
+    async def on_partitions_assigned(self, assigned: Collection[Partition]) -> None:
         self._answers = dict.fromkeys(assigned, (0, 0))
         logs.info("partitions assigned", partitions=sorted(p.partition for p in assigned))
 
-    async def committed(self) -> dict[Any, tuple[int, str]]:
+    async def committed(self) -> dict[Partition, Checkpoint]:
         """The group's offsets with their notes, which aiokafka's consumer does not give out."""
 
-        def ask() -> dict[Any, tuple[int, str]]:
+        def ask() -> dict[Partition, Checkpoint]:
             group = self._settings.kafka.group_id
             with clients.admin(self._settings.kafka) as admin:
                 stored = admin.list_group_offsets(group)[group]
-            return {place: (one.offset, one.metadata or "") for place, one in stored.items()}
+            return {
+                place: Checkpoint(committed.offset, committed.metadata or "")
+                for place, committed in stored.items()
+            }
 
         try:
             return await asyncio.to_thread(ask)
@@ -198,7 +204,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             logs.warn("cannot read the offsets' notes: a trace's end may be repeated", cause=error)
             return {}
 
-    async def _fetch(self, partitions: Collection[Any], seconds: float, most: int) -> Batch:
+    async def _fetch(self, partitions: Collection[Partition], seconds: float, most: int) -> Batch:
         """With no `partitions`, from all."""
         try:
             fetched: Batch = await self._consumer.getmany(

@@ -4,8 +4,8 @@ import ssl
 from pathlib import Path
 from typing import Any
 
+from nulog_stream.config.settings import KafkaSettings
 from nulog_stream.errors import UserError
-from nulog_stream.settings import KafkaSettings
 
 
 def security_options(settings: KafkaSettings) -> dict[str, Any]:

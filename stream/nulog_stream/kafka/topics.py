@@ -1,7 +1,10 @@
-"""Create the pipeline's own topics, and read their limits."""
+"""Create and describe topics."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
+from kafka import TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import (
     ClusterAuthorizationFailedError,
@@ -10,151 +13,83 @@ from kafka.errors import (
     TopicAuthorizationFailedError,
 )
 
-from nulog_stream.errors import UserError
+from nulog_stream.config.settings import KafkaSettings
 from nulog_stream.kafka import clients
-from nulog_stream.settings import KafkaSettings, Settings, TopicSettings
 
-_DAY_MS = 86_400_000
-_HOUR_MS = 3_600_000
-_SAMPLE_BYTES = 48 << 20
-_COUNTS_BYTES = 1 << 30
-# Our own messages are sized for Kafka's default limit, whatever the cluster's is.
-_OWN = {"max.message.bytes": "1048588"}
-_REFUSALS = (TopicAuthorizationFailedError, ClusterAuthorizationFailedError, PolicyViolationError)
-# A topic's partition count and settings.
-_Wanted = tuple[int, dict[str, str]]
+# What `Admin` raises when the cluster does not allow something.
+REFUSALS = (TopicAuthorizationFailedError, ClusterAuthorizationFailedError, PolicyViolationError)
 
 
-def ensure_topics(settings: Settings) -> int:
-    """Create those that are missing, and return how long the input keeps lines: -1 is for ever.
+class Described(NamedTuple):
+    """A missing topic has no partitions."""
 
-    Raises `UserError` without an input or the needed rights.
-    """
-    names = settings.topics
-    missing: dict[str, _Wanted] = {}
-    with clients.admin(settings.kafka) as admin:
+    partitions: int
+    # A later topic of the same name has another.
+    id: str
+    is_refused: bool
+
+
+class Admin:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def names(self) -> set[str]:
+        return set(self._client.list_topics())
+
+    def describe(self, names: Sequence[str]) -> dict[str, Described]:
+        return {
+            topic["name"]: Described(
+                len(topic["partitions"]),
+                str(topic.get("topic_id")) if topic["partitions"] else "",
+                topic["error_code"] == TopicAuthorizationFailedError.errno,
+            )
+            for topic in self._client.describe_topics(list(names))
+        }
+
+    def create(self, name: str, partitions: int = -1, configs: Mapping[str, str] = {}) -> None:
+        """With the cluster's replication factor, and by default its partition count."""
+        options = {"num_partitions": partitions, "configs": dict(configs)}
         try:
-            inputs = admin.describe_topics(names.inputs)
-            for topic in inputs:
-                _check_input(topic)
-            widest = max(len(topic["partitions"]) for topic in inputs)
-            # Our topics hold raw lines, which must not outlive those of any input.
-            retentions = (_config(admin, name, "retention.ms") for name in names.inputs)
-            kept_ms = min((ms for ms in retentions if ms >= 0), default=-1)
-            wanted = _wanted(names, widest, kept_ms)
-            existing = set(admin.list_topics())
-            missing = {name: topic for name, topic in wanted.items() if name not in existing}
-            for name in list(missing):
-                create_topic(admin, name, *missing[name])
-                del missing[name]
-            for name in (names.output, names.dead, names.sample, names.counts):
-                _config(admin, name, "max.message.bytes")
-        except _REFUSALS:
-            raise UserError(_needs(settings, missing)) from None
-    return kept_ms
+            self._client.create_topics({name: options}, wait_for_metadata=True)
+        except TopicAlreadyExistsError:
+            # Another worker that started with us was quicker.
+            self._client.wait_for_topics([name])
+
+    def config(self, topic: str, key: str) -> int:
+        resource = ConfigResource(ConfigResourceType.TOPIC, topic, [key])
+        described = self._client.describe_configs([resource], config_filter="all")
+        # The client drops the broker's error, and leaves the settings empty.
+        if not (configs := described["topic"].get(topic)):
+            raise TopicAuthorizationFailedError(
+                f"{topic} is missing, or DescribeConfigs is not allowed"
+            )
+        return int(configs[key]["value"])
 
 
-def excerpt_ms(kept_ms: int) -> int:
-    """How long log text may stay in each of the three places that it passes on its way to the page.
-
-    They are the counts, the monitor's memory and its changelog: together, the input's retention.
-    """
-    return _DAY_MS if kept_ms < 0 else min(kept_ms // 3, _DAY_MS)
-
-
-def _check_input(topic: dict[str, Any]) -> None:
-    if topic["error_code"] == TopicAuthorizationFailedError.errno:
-        raise TopicAuthorizationFailedError
-    if not topic["partitions"]:
-        raise UserError(
-            f"the input topic {topic['name']} does not exist: "
-            "create it, or set topics.input (`nulog send` creates it too)"
-        )
-
-
-def _wanted(names: TopicSettings, partitions: int, kept_ms: int) -> dict[str, _Wanted]:
-    raw = {"retention.ms": str(kept_ms), "cleanup.policy": "delete"}
-    sample_ms = _DAY_MS if kept_ms < 0 else min(kept_ms, _DAY_MS)
-    sample = _gone_within(sample_ms) | _at_most(_SAMPLE_BYTES)
-    excerpts = _gone_within(excerpt_ms(kept_ms))
-    # Small segments, since a starting monitor reads all that compaction has not yet reached.
-    changelog = {"segment.bytes": str(16 << 20), "delete.retention.ms": str(_HOUR_MS)} | _OWN
-    compacted = {"cleanup.policy": "compact", "segment.ms": str(_HOUR_MS)}
-    forever = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-    return {
-        names.output: (partitions, raw),
-        names.dead: (1, raw | _OWN),
-        names.templates: (1, {"cleanup.policy": "compact"} | _OWN),
-        names.sample: (1, sample | _OWN),
-        names.models: (1, forever | _OWN | {"segment.bytes": str(64 << 20)}),
-        names.counts: (1, excerpts | _at_most(_COUNTS_BYTES) | _OWN),
-        names.alerts: (1, (raw if kept_ms < 0 else _gone_within(kept_ms)) | _OWN),
-        names.monitor_windows: (1, changelog | compacted),
-        names.monitor_state: (1, changelog | excerpts | {"cleanup.policy": "compact,delete"}),
-    }
-
-
-def _gone_within(ms: int) -> dict[str, str]:
-    """Kafka deletes whole segments, so a message can stay for its segment's time on top."""
-    times = {"retention.ms": str(ms * 3 // 4), "segment.ms": str(max(ms // 4, 1))}
-    return {"cleanup.policy": "delete"} | times
-
-
-def _at_most(size: int) -> dict[str, str]:
-    return {"retention.bytes": str(size), "segment.bytes": str(size // 4)}
-
-
-def _needs(settings: Settings, missing: dict[str, _Wanted]) -> str:
-    names, group = settings.topics, settings.kafka.group_id
-    topics = "; ".join(
-        f"{name} ({' '.join([f'partitions={count}', *map('='.join, configs.items())])})"
-        for name, (count, configs) in missing.items()
-    )
-    return (
-        "Kafka refused us a right that the pipeline needs. "
-        + (f"Allow Create on these topics, or create them: {topics}. " if missing else "")
-        + f"ACLs needed: Read and DescribeConfigs on {', '.join(names.inputs)}; "
-        f"Read, Write and DescribeConfigs on {', '.join(names.own)}; "
-        f"Delete on {names.models}; "
-        f"Read on the groups {group}, {group}-trainer and {group}-monitor"
-    )
+@contextmanager
+def administer(settings: KafkaSettings) -> Iterator[Admin]:
+    with clients.admin(settings) as client:
+        yield Admin(client)
 
 
 def create_input(settings: KafkaSettings, name: str) -> None:
-    with clients.admin(settings) as admin:
-        if name not in admin.list_topics():
-            create_topic(admin, name)
+    with administer(settings) as admin:
+        if name not in admin.names():
+            admin.create(name)
 
 
-def create_topic(admin: Any, name: str, partitions: int = -1, configs: Any = None) -> None:
-    """With the cluster's replication factor, and by default its partition count."""
-    options = {"num_partitions": partitions, "configs": configs or {}}
-    try:
-        admin.create_topics({name: options}, wait_for_metadata=True)
-    except TopicAlreadyExistsError:
-        # Another worker that started with us was quicker.
-        admin.wait_for_topics([name])
-
-
-def topic_ids(settings: KafkaSettings, names: list[str]) -> dict[str, str]:
-    """Each topic's id, which a later topic of that name does not share. Empty for a missing one."""
-    with clients.admin(settings) as admin:
-        described = admin.describe_topics(names)
-    return {one["name"]: str(one.get("topic_id")) if one["partitions"] else "" for one in described}
+def topic_ids(settings: KafkaSettings, names: Sequence[str]) -> dict[str, str]:
+    with administer(settings) as admin:
+        return {name: topic.id for name, topic in admin.describe(names).items()}
 
 
 def message_limit(settings: KafkaSettings, topic: str) -> int:
     """The largest batch of records, in bytes, that the topic takes."""
-    with clients.admin(settings) as admin:
-        return _config(admin, topic, "max.message.bytes")
+    with administer(settings) as admin:
+        return admin.config(topic, "max.message.bytes")
 
 
-def _config(admin: Any, topic: str, key: str) -> int:
-    resource = ConfigResource(ConfigResourceType.TOPIC, topic, [key])
-    described = admin.describe_configs([resource], config_filter="all")
-    # The client drops the broker's error, and leaves the settings empty.
-    if not (configs := described["topic"].get(topic)):
-        raise TopicAuthorizationFailedError(
-            f"{topic} is missing, or DescribeConfigs is not allowed"
-        )
-    return int(configs[key]["value"])
+def delete_before(settings: KafkaSettings, topic: str, offset: int) -> None:
+    """In the first partition."""
+    with clients.admin(settings) as client:
+        client.delete_records({TopicPartition(topic, 0): offset})

@@ -10,14 +10,14 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from nulog_stream import logs, metrics
+from nulog_stream.config.settings import KafkaSettings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
+from nulog_stream.kafka.messages import Message
+from nulog_stream.kafka.private_calls import abandon_unsent
 from nulog_stream.kafka.topics import message_limit
-from nulog_stream.settings import KafkaSettings
+from nulog_stream.runtime import logs, metrics
 
-# Key, value and headers.
-Message = tuple[bytes | None, bytes, Sequence[tuple[str, bytes | None]]]
 # Messages by topic and partition. The partition is taken modulo the topic's count.
 Outgoing = dict[tuple[str, int], list[Message]]
 # Given a message, and the limit in bytes that it is past.
@@ -116,8 +116,7 @@ class Writer:
         producer, self._producer, self._sent = self._producer, None, 0
         self._limits.clear()
         if producer is not None:
-            # `stop` alone would first retry whatever is unsent, for as long as that takes.
-            producer._message_accumulator.fail_all(KafkaError("the producer was replaced"))
+            abandon_unsent(producer)
             await clients.close(producer.stop())
             await clients.close(producer.client.close())
 
@@ -126,7 +125,11 @@ def _fill(queue: deque[Message], max_bytes: int) -> Any:
     batch = BatchBuilder(max_bytes, 0)
     # The time of writing: under the input's own, an old record would expire at once.
     now = int(time.time() * 1000)
-    for key, value, headers in queue:
-        if batch.append(timestamp=now, key=key, value=value, headers=list(headers)) is None:
+    for message in queue:
+        headers = list(message.headers)
+        if (
+            batch.append(timestamp=now, key=message.key, value=message.value, headers=headers)
+            is None
+        ):
             break
     return batch

@@ -1,1 +1,1 @@
-"""Counts to alerts and a page. `tally` runs in the workers; the rest is `nulog monitor`."""
+"""`nulog monitor`: the Faust app around `changes`, and the page. Start at `service.py`."""

@@ -1,8 +1,8 @@
 """The alerts that are on `log-alerts`: to show them, and to write none of them twice."""
 
-from typing import Any
-
 import orjson
+
+from nulog_stream.changes.judging import Alert
 
 # More than the windows that can be open at a crash could raise.
 _KEPT = 5000
@@ -13,7 +13,7 @@ class AlertLog:
     def __init__(self, kept_ms: int) -> None:
         """An alert holds log text, so it goes `kept_ms` after it was written. -1 is never."""
         self._kept_ms = kept_ms
-        self._alerts: dict[str, tuple[int, dict[str, Any]]] = {}
+        self._alerts: dict[str, tuple[int, Alert]] = {}
 
     def feed(self, value: bytes | None, written: int) -> None:
         """A message that is not an alert is passed over."""
@@ -33,8 +33,12 @@ class AlertLog:
     def forget_expired(self, now_ms: float) -> None:
         if self._kept_ms >= 0:
             oldest = now_ms - self._kept_ms
-            self._alerts = {key: one for key, one in self._alerts.items() if one[0] > oldest}
+            self._alerts = {
+                key: (written, alert)
+                for key, (written, alert) in self._alerts.items()
+                if written > oldest
+            }
 
-    def newest_first(self, now_ms: float) -> list[dict[str, Any]]:
+    def newest_first(self, now_ms: float) -> list[Alert]:
         self.forget_expired(now_ms)
         return [alert for _, alert in reversed(self._alerts.values())]

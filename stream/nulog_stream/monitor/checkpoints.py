@@ -12,11 +12,11 @@ from typing import Any
 import orjson
 from pydantic import BaseModel, TypeAdapter
 
-from nulog_stream import logs
-from nulog_stream.monitor.history import History, Series
-from nulog_stream.monitor.state import State
-from nulog_stream.monitor.watch import Watch
-from nulog_stream.records import TOPIC_FORMAT
+from nulog_stream.changes.history import History, Series
+from nulog_stream.changes.state import State
+from nulog_stream.changes.watch import Watch
+from nulog_stream.records.messages import TOPIC_FORMAT
+from nulog_stream.runtime import logs
 
 HEAD = "head"
 _PIECE_BYTES = 512 << 10
@@ -65,7 +65,9 @@ class Checkpoints:
         await self._written()
         self._state[HEAD], self._head = head.model_dump_json().encode(), head
         await self._written()
-        named = {self._key(name, at) for at, names in head.windows.items() for name in names}
+        named = {
+            self._key(name, window) for window, names in head.windows.items() for name in names
+        }
         for table, kept in ((self._windows, named), (self._state, {HEAD, *head.state})):
             for key in [key for key in table if key not in kept]:
                 del table[key]
@@ -107,7 +109,7 @@ class Checkpoints:
 def _split(token: str, data: bytes) -> dict[str, bytes]:
     packed = zlib.compress(data, 1)
     starts = range(0, len(packed), _PIECE_BYTES)
-    return {f"{token}/{n}": packed[at : at + _PIECE_BYTES] for n, at in enumerate(starts)}
+    return {f"{token}/{n}": packed[start : start + _PIECE_BYTES] for n, start in enumerate(starts)}
 
 
 def _joined(pieces: list[bytes]) -> bytes:

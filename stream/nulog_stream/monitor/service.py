@@ -2,17 +2,18 @@
 
 import asyncio
 
-from nulog_stream import logs
+from nulog_stream.changes.watch import Watch
+from nulog_stream.config.settings import Settings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
-from nulog_stream.kafka.monitor_app import MonitorApp
-from nulog_stream.kafka.monitor_feeds import Feeds, open_feeds
-from nulog_stream.kafka.topics import ensure_topics, excerpt_ms, topic_ids
+from nulog_stream.kafka.topics import topic_ids
+from nulog_stream.monitor.app import MonitorApp
+from nulog_stream.monitor.feeds import Feeds, open_feeds
 from nulog_stream.monitor.views import Views
-from nulog_stream.monitor.watch import Watch
 from nulog_stream.monitor.web import serve_page
-from nulog_stream.settings import Settings
-from nulog_stream.tasks import first_to_end, stop_signal
+from nulog_stream.records.topics import ensure_topics, excerpt_ms
+from nulog_stream.runtime import logs
+from nulog_stream.runtime.tasks import first_to_end, stop_signal
 
 _FORGET_SECONDS = 5
 

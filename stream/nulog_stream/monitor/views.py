@@ -8,15 +8,15 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from nulog_stream.changes.evidence import ERROR_LEVELS, highest_level
+from nulog_stream.changes.history import Numbers
+from nulog_stream.changes.judging import HISTORY_WINDOWS
+from nulog_stream.changes.lineage import Lineage
+from nulog_stream.changes.messages import OTHER
+from nulog_stream.changes.watch import Watch
 from nulog_stream.inputs.levels import LEVELS, Level
-from nulog_stream.kafka.model_topic import KEPT_VERSIONS, Chain
 from nulog_stream.monitor.alert_log import AlertLog
-from nulog_stream.monitor.evidence import ERROR_LEVELS, highest_level
-from nulog_stream.monitor.history import Numbers
-from nulog_stream.monitor.judging import HISTORY_WINDOWS
-from nulog_stream.monitor.lineage import Lineage
-from nulog_stream.monitor.messages import OTHER
-from nulog_stream.monitor.watch import Watch
+from nulog_stream.retraining.model_topic import KEPT_VERSIONS, Chain
 
 PAGE_ROWS = 50
 _LEAST_WINDOWS = 30
@@ -48,7 +48,10 @@ class Views:
         history, span = self._watch.history, self._span()
         levels = LEVELS[LEVELS.index(query.level) :] if query.level else (*LEVELS, None)
         chosen = np.array(
-            [one.level in levels and query.service in ("", one.service) for one in history.series]
+            [
+                series.level in levels and query.service in ("", series.service)
+                for series in history.series
+            ]
         )
         table, totals = history.by_template(span, chosen), history.by_series(span)
         ids, counts = list(history.templates), table.sum(axis=1)
@@ -61,7 +64,7 @@ class Views:
         rows = rows[np.argsort(ranks, kind="stable")]
         page = min(query.page, max(len(rows) - 1, 0) // PAGE_ROWS)
         shown, within = rows[page * PAGE_ROWS : (page + 1) * PAGE_ROWS], totals * chosen
-        errors = chosen & np.array([one.level in ERROR_LEVELS for one in history.series])
+        errors = chosen & np.array([series.level in ERROR_LEVELS for series in history.series])
         busiest = np.argsort(-totals)[: np.count_nonzero(totals)].tolist()
         services = dict.fromkeys(filter(None, (history.series[place].service for place in busiest)))
         return {
@@ -103,7 +106,7 @@ class Views:
                 for name in types or values
             ],
             "by_service": services.most_common(_SHOWN_SOURCES),
-            "similar": [self._link(one) | {"similarity": score} for one, score in similar],
+            "similar": [self._link(other) | {"similarity": score} for other, score in similar],
             **self._succession(template_id),
         }
 
@@ -155,7 +158,7 @@ class Views:
 
     def _row(self, template_id: str, counts: Numbers, totals: Numbers) -> Json:
         series = self._watch.history.series_of(template_id, totals)
-        services = list(dict.fromkeys(one.service for one, _ in series if one.service))
+        services = list(dict.fromkeys(member.service for member, _ in series if member.service))
         return self._link(template_id) | {
             "count": int(counts.sum()),
             "counts": counts.tolist(),

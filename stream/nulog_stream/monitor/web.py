@@ -13,10 +13,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
-from nulog_stream import logs
+from nulog_stream.config.settings import MonitorSettings
 from nulog_stream.errors import UserError
 from nulog_stream.monitor.views import Query, Views
-from nulog_stream.settings import MonitorSettings
+from nulog_stream.runtime import logs
 
 _TYPES = {
     ".html": "text/html",

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
 from harness import as_messages, events_of
-from nulog_stream import pipeline
+from nulog_stream.config.settings import InputSettings
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.settings import InputSettings
+from nulog_stream.records import enrichment
 from strategies import lines
 
 LINE = "Took 9 seconds to create VM web-3"
@@ -158,7 +158,7 @@ def test_pieces_that_fluent_bit_marks_are_one_line_again(from_kafka):
 @pytest.mark.parametrize("key", ["time", "ts", "timestamp", "t"])
 def test_a_number_that_is_no_time_stays_a_field_as_it_was_spelled(base, key):
     events = events_of(as_messages([f'{{"msg":"done","{key}":1.10,"took":2.50e3}}']))
-    (record,), _ = pipeline.enrich(base, events)
+    (record,), _ = enrichment.enrich(base, events)
     assert f'"fields":{{"{key}":1.10,"took":2.50e3}}'.encode() in record
     assert json.loads(record)["timestamp"] == RECEIVED
 

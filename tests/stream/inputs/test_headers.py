@@ -6,15 +6,16 @@ from zoneinfo import ZoneInfo, available_timezones
 import pytest
 
 from harness import in_pod
-from nulog_model import Parser, learning
-from nulog_stream import pipeline
-from nulog_stream.demo_logs import demo_lines
+from nulog_model import Parser
+from nulog_model.training import learning
+from nulog_stream.config.line_format import LineFormat
+from nulog_stream.config.settings import InputSettings
+from nulog_stream.demo.shop import demo_lines
 from nulog_stream.inputs.headers import layouts
-from nulog_stream.inputs.headers.line_format import LineFormat
 from nulog_stream.inputs.samples import SampledLine
 from nulog_stream.inputs.times import ZONE_HOURS, Calendar, read_time
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.settings import InputSettings
+from nulog_stream.retraining import models
 
 AT = "2026-02-27T08:00:01"
 # A header, and what it gives: the timestamp's fraction, the level, and some other keys.
@@ -102,7 +103,7 @@ def test_an_access_log_has_one_template_for_each_layout(from_file):
 )
 def test_a_time_is_completed_by_rule_and_never_guessed(text, zone, expected):
     moment = read_time(text, Calendar(ZoneInfo(zone), date(2026, 1, 3)))
-    assert (moment and moment[0]) == expected
+    assert (moment and moment.timestamp) == expected
 
 
 def test_an_ambiguous_date_stays_in_fields_until_its_order_is_set(from_file):
@@ -129,7 +130,7 @@ def test_an_unknown_header_is_learned_and_saved_with_the_model(
     words = ["cart", "mail", "stock"]
     lines = [layout.format(n=n, word=words[n % 3]) + text for n, text in enumerate(messages)]
     parser = Parser("cpu")
-    pipeline.learn(parser, InputSettings(), list(map(SampledLine, lines)))
+    models.learn(parser, InputSettings(), list(map(SampledLine, lines)))
     parser.save(tmp_path / "model")
     records = from_file("\n".join(lines), parser=Parser.load(tmp_path / "model", "cpu"))
     assert [record["message"] for record in records] == messages

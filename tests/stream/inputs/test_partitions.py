@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import as_messages, events_of, in_pod, traceback_lines
+from nulog_stream.config.settings import InputSettings
 from nulog_stream.inputs import joining
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.inputs.values import Checkpoint, PartitionReader
-from nulog_stream.settings import InputSettings
+from nulog_stream.inputs.values import PartitionReader
+from nulog_stream.kafka.messages import Checkpoint
 
 INFO = "2026-02-27 08:00:01,120 INFO shop.api - cart is ready"
 JAVA = ["java.io.IOException: gone", "\tat a.Net.read(Net.java:4)", "\tat a.Pay.run(Pay.java:9)"]

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nulog_stream.inputs.headers import openings
-from nulog_stream.inputs.headers.openings import Openings
+from nulog_stream.inputs.headers import prefixes
+from nulog_stream.inputs.headers.prefixes import Prefixes
 from nulog_stream.inputs.lines import Line
 from strategies import lines
 
@@ -173,10 +173,10 @@ def _mistyped(draw):
 @settings(max_examples=300)
 @given(st.lists(_mistyped(), min_size=2, max_size=6))
 def test_what_is_remembered_changes_no_answer(texts):
-    warm = Openings({})
+    warm = Prefixes({})
     for text in texts * 2:
-        openings._slices.cache_clear()
-        assert warm.of([Line(0, text)]) == Openings({}).of([Line(0, text)])
+        prefixes._slices.cache_clear()
+        assert warm.of([Line(0, text)]) == Prefixes({}).of([Line(0, text)])
 
 
 @settings(max_examples=300)

@@ -9,13 +9,15 @@ from itertools import chain, zip_longest
 
 import pytest
 
-from harness import SHARED, as_messages, check_record, events_of, needs_shared, nulog
-from nulog_model import Parser, learning
-from nulog_stream import offline, pipeline
+from harness import SHARED, as_messages, check_record, events_of, nulog
+from nulog_model import Parser
+from nulog_model.training import learning
+from nulog_stream.config.settings import InputSettings
 from nulog_stream.inputs.samples import sample_of
-from nulog_stream.settings import InputSettings
+from nulog_stream.offline import parsing
+from nulog_stream.retraining import models
 
-pytestmark = needs_shared
+pytestmark = pytest.mark.usefixtures("shared")
 WILD = SHARED / "data" / "wild"
 CLOCK = r".*?\d\d:(?P<clock>\d\d:\d\d)"
 KAFKA = rf"{CLOCK},\d+\] (?P<level>\w+) (?P<message>.*?)(?: \((?P<logger>[a-z]+\.[\w.$]+)\))?$"
@@ -61,9 +63,9 @@ def records_of(name):
         # Merging and layouts are under test here. Fine-tuning 17 times would only take long.
         patch.setattr(learning, "finetune", lambda base, *_: base)
         patch.chdir(WILD)
-        with offline.LogFiles([name], date(2024, 6, 1)) as files:
-            offline.learn(parser, files, settings)
-            made = chain.from_iterable(offline.json_records(parser, files, settings))
+        with parsing.LogFiles([name], date(2024, 6, 1)) as files:
+            parsing.learn(parser, files, settings)
+            made = chain.from_iterable(parsing.json_records(parser, files, settings))
             return [json.loads(record) for record in made]
 
 
@@ -161,14 +163,14 @@ def test_templates_shows_why_the_controller_crashes_and_what_a_level_filter_hid(
 
 def test_interleaved_in_one_topic_each_file_keeps_its_templates(from_kafka):
     def values_of(name):
-        with offline.LogFiles([str(WILD / name)]) as files:
-            return [value for _, batch in offline.values_to_send(files) for value in batch]
+        with parsing.LogFiles([str(WILD / name)]) as files:
+            return [value for _, batch in parsing.values_to_send(files) for value in batch]
 
     def templates(topic, files):
         """What a worker that sampled `topic` and retrained gives each of the files."""
         events = events_of(as_messages(topic))
         sample = sample_of(map(events.sampled, range(len(events.lines))))
-        pipeline.learn(parser := Parser("cpu"), InputSettings(), sample.lines())
+        models.learn(parser := Parser("cpu"), InputSettings(), sample.lines())
         return [[r["template"] for r in from_kafka(*file, parser=parser)] for file in files]
 
     files = [values_of(name) for name in FILES]

@@ -23,10 +23,10 @@ def test_an_answer_read_after_a_freeze_does_not_vouch_for_the_time_in_between(de
             for _ in range(1000):
                 await asyncio.sleep(0)
                 claims += (await reader.ends_reached()).values()
-            while not claims or claims[-1].at < sent_at:
+            while not claims or claims[-1].time_ms < sent_at:
                 claims += (await reader.ends_reached()).values()
                 await reader.next_batch({})
-            return [claim.offset for claim in claims if claim.at >= sent_at]
+            return [claim.offset for claim in claims if claim.time_ms >= sent_at]
 
     assert set(asyncio.run(read())) == {1}
 

@@ -3,11 +3,12 @@ import asyncio
 from kafka import TopicPartition
 from prometheus_client import REGISTRY
 
+from nulog_stream.kafka.messages import Message
 from nulog_stream.kafka.writer import PRODUCER_LIFETIME, Writer
 
 
 def messages(numbers, padding=0):
-    return [(None, b"%d" % number + b" " * padding, ()) for number in numbers]
+    return [Message(b"%d" % number + b" " * padding) for number in numbers]
 
 
 def test_a_producer_retires_before_its_sequence_numbers_wrap(deployment):
@@ -38,7 +39,7 @@ def test_after_a_refused_batch_writing_resumes_from_the_first_unacknowledged_mes
             await asyncio.sleep(1)
             large = messages(range(10, 50), 300) + messages([-1], 3000) + messages(range(50, 60))
             outgoing = {(topic, 0): large, (topic, 1): messages([1000])}
-            await writer.write(outgoing, lambda message, limit: refused.append(int(message[1])))
+            await writer.write(outgoing, lambda message, limit: refused.append(int(message.value)))
 
     asyncio.run(write())
     written = deployment.read(topic).to_end()

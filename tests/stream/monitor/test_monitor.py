@@ -11,8 +11,8 @@ from random import Random
 from kafka import OffsetAndMetadata, TopicPartition
 
 from harness import check_schema, nulog, numbered, only_error, until
-from nulog_stream.demo_logs import TICKS_PER_SECOND, Shop
-from nulog_stream.kafka.topics import ensure_topics
+from nulog_stream.demo.shop import TICKS_PER_SECOND, Shop
+from nulog_stream.records.topics import ensure_topics
 
 
 class Script:

@@ -13,12 +13,12 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness import NULOG, http, nulog, program, until
-from nulog_stream.broker import free_port
-from nulog_stream.kafka.model_topic import Chain
+from nulog_stream.config.settings import MonitorSettings
+from nulog_stream.demo.broker import free_port
 from nulog_stream.monitor.alert_log import AlertLog
 from nulog_stream.monitor.views import PAGE_ROWS, Views
 from nulog_stream.monitor.web import serve_page
-from nulog_stream.settings import MonitorSettings
+from nulog_stream.retraining.model_topic import Chain
 from simulation import MINUTE, Simulation, id_of
 
 SCRIPT = "<script>document.title='run'</script>"

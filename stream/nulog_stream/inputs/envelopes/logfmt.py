@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from nulog_model.grammars import LOGFMT_LINE, LOGFMT_PAIR
+from nulog_model.text.grammars import LOGFMT_LINE, LOGFMT_PAIR
 from nulog_stream.inputs.exact_json import Members, as_members
 
 _ESCAPED = re.compile(r"\\(.)")

@@ -6,22 +6,23 @@ what the values that name a pod mean. All else goes to `fields` unread.
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
+from nulog_model.memo import Memo
+from nulog_stream.config.settings import InputSettings
 from nulog_stream.inputs import levels
 from nulog_stream.inputs.envelopes import keys, logfmt
 from nulog_stream.inputs.envelopes.paths import head_of, opened, possible, text_at
 from nulog_stream.inputs.exact_json import Members, dumps
 from nulog_stream.inputs.lines import Field, Line
-from nulog_stream.inputs.memo import Memo
 from nulog_stream.inputs.times import read_time
-from nulog_stream.settings import InputSettings
 
 _DOCKER_SPLITS_AT = 16 << 10
-_FORMS_BYTES, _ORIGINS_BYTES = 4 << 20, 16 << 20
+_FORMS_BYTES, _ORIGINS_BYTES = 8 << 20, 32 << 20
 _FILEBEAT_OFFSET = re.compile(rb'"offset": ?\d+')
 # journald writes a message with control characters as an array of bytes.
 _message: Callable[[msgspec.Raw], Any] = msgspec.json.Decoder(str | Members | list[int]).decode
@@ -75,21 +76,25 @@ class Objects:
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
         self._names = keys.NAMES | {"service": [settings.service_field, *keys.NAMES["service"]]}
-        self._forms: Memo[tuple[str, ...], list[Form]] = Memo(_FORMS_BYTES)
-        self._origins: Memo[tuple[Form, bytes], Origin] = Memo(_ORIGINS_BYTES)
+        self._forms: Memo[tuple[str, ...], list[Form]] = Memo(_FORMS_BYTES, _forms_bytes)
+        self._origins: Memo[tuple[Form, bytes], Origin] = Memo(_ORIGINS_BYTES, _origin_bytes)
 
     def open(self, lines: list[Line]) -> list[Line]:
         """Give each line what its object says. Returns those that are left with what it wraps."""
         objects = list(map(self._take_message, lines))
-        wrappers = [one for one in objects if one.form.message]
-        without_message = [(one, {**one.members}) for one in objects if not one.form.message]
+        wrappers = [current for current in objects if current.form.message]
+        without_message = [
+            (current, {**current.members}) for current in objects if not current.form.message
+        ]
         self._read(objects)
-        self._read_nested([one for one in wrappers if one.holder is not one.members])
-        for one, whole in without_message:
-            _make_message(one, whole)
-        for one in objects:
-            one.line.keep_all(one.members)
-        return [one.line for one in wrappers]
+        self._read_nested(
+            [current for current in wrappers if current.holder is not current.members]
+        )
+        for current, whole in without_message:
+            _make_message(current, whole)
+        for current in objects:
+            current.line.keep_all(current.members)
+        return [current.line for current in wrappers]
 
     def _take_message(self, line: Line) -> Opened:
         members, line.members, line.headed_text = line.members or {}, None, None
@@ -116,21 +121,23 @@ class Objects:
 
     def _read(self, objects: list[Opened]) -> None:
         """What a line takes leaves its object."""
-        for one, origin in zip(objects, self._origins_of(objects), strict=True):
-            _take_origin(one, origin)
-        for one in objects:
-            _take_time(one)
-        for one in objects:
-            if one.form.traces:
-                _take_traces(one)
+        for current, origin in zip(objects, self._origins_of(objects), strict=True):
+            _take_origin(current, origin)
+        for current in objects:
+            _take_time(current)
+        for current in objects:
+            if current.form.traces:
+                _take_traces(current)
 
     def _read_nested(self, objects: list[Opened]) -> None:
         """The keys beside a nested message speak of it too, and stay where they are."""
         nested = []
-        for one in objects:
-            forms = self._forms.get(names := tuple(one.holder)) or self._new_forms(names)
-            nested.append(Opened(one.line, forms[-1], {**one.holder}, one.holder))
-        before = [(one.line, one.line.time_field, one.line.level_field) for one in objects]
+        for current in objects:
+            forms = self._forms.get(names := tuple(current.holder)) or self._new_forms(names)
+            nested.append(Opened(current.line, forms[-1], {**current.holder}, current.holder))
+        before = [
+            (current.line, current.line.time_field, current.line.level_field) for current in objects
+        ]
         self._read(nested)
         for line, time_field, level_field in before:
             line.time_field = time_field if line.time_field is time_field else None
@@ -138,30 +145,28 @@ class Objects:
 
     def _origins_of(self, objects: list[Opened]) -> list[Origin]:
         origins = []
-        for one in objects:
-            form = one.form
-            description = dumps(form.description(one.members))
+        for current in objects:
+            form = current.form
+            description = dumps(form.description(current.members))
             if form.has_offset:
                 description = _FILEBEAT_OFFSET.sub(b"", description)
             origins.append(
                 self._origins.get(key := (form, description))
-                or self._origins.put(key, self._origin(form, one.members), 3 * len(description))
+                or self._origins.recall(key, partial(self._origin, form, current.members))
             )
         return origins
 
     def _new_forms(self, names: tuple[str, ...]) -> list[Form]:
         """One for each key that may hold the message, and last one for no message at all."""
-        paths = possible([self._settings.message_field, *keys.MESSAGE], names)
-        forms = [self._form(names, path) for path in [*paths, ""]]
-        return self._forms.put(names, forms, 1000 + 100 * len(names) + sum(map(len, names)))
+        paths = [*possible([self._settings.message_field, *keys.MESSAGE], names), ""]
+        return self._forms.recall(names, lambda: [self._form(names, path) for path in paths])
 
     def _named_form(self, line: Line, members: Members) -> list[Form]:
         own = (text_at(members, path) for path in possible(self._names["service"], members))
         service = line.service or self._settings.service or next(filter(None, own), "")
         if not (path := self._settings.message_fields.get(service)):
             return []
-        key = ("", path, *members)
-        return self._forms.get(key) or self._forms.put(key, [self._form(members, path)], 2000)
+        return self._forms.recall(("", path, *members), lambda: [self._form(members, path)])
 
     def _form(self, names: Iterable[str], message: str) -> Form:
         others = dict.fromkeys(names)
@@ -200,7 +205,7 @@ class Objects:
                     described.pop(path, None)
                     break
         level, path = _level(described, members)
-        level_field = (path, described[path].copy()) if path in described else None
+        level_field = Field(path, described[path].copy()) if path in described else None
         flags = [text_at(described, key) for key in keys.PARTIAL if key in described]
         source = {key: members[key] for key in form.describing if key not in (path, *keys.PARTIAL)}
         is_partial = "P" in flags if flags else None
@@ -208,8 +213,17 @@ class Objects:
         return Origin(writer, level, level_field, is_partial, **names)
 
 
-def _take_origin(one: Opened, origin: Origin) -> None:
-    line, form, members = one.line, one.form, one.members
+def _forms_bytes(names: tuple[str, ...]) -> int:
+    return 1200 + 100 * len(names) + sum(map(len, names))
+
+
+def _origin_bytes(key: tuple[Form, bytes]) -> int:
+    _, description = key
+    return 400 + 3 * len(description)
+
+
+def _take_origin(current: Opened, origin: Origin) -> None:
+    line, form, members = current.line, current.form, current.members
     if form.is_whole:
         line.is_whole |= not line.has_header
     else:
@@ -228,7 +242,7 @@ def _take_origin(one: Opened, origin: Origin) -> None:
     if origin.level:
         line.set_level(origin.level, origin.level_field)
         if origin.level_field:
-            del members[origin.level_field[0]]
+            del members[origin.level_field.key]
     if (origin.is_partial is not None or form.is_dockers) and form.message and line.members is None:
         line.stream = line.source
         line.piece = text = line.text
@@ -237,36 +251,35 @@ def _take_origin(one: Opened, origin: Origin) -> None:
         )
 
 
-def _take_time(one: Opened) -> None:
-    line, form, members = one.line, one.form, one.members
+def _take_time(current: Opened) -> None:
+    line, form, members = current.line, current.form, current.members
     for path in form.times:
         text = _date_and_time(members) if form.has_date_apart else text_at(members, path)
         if not text or (path in keys.TIME_AS_TEXT and ":" not in text):
             continue
         if moment := read_time(text, line.calendar):
-            timestamp, is_stated = moment
-            line.seen = line.seen or timestamp
-            if is_stated or not line.time_is_stated:
+            line.seen = line.seen or moment.timestamp
+            if moment.is_stated or not line.time_is_stated:
                 is_own = path in members and not form.has_date_apart
-                line.set_time(moment, (path, members.pop(path)) if is_own else None)
+                line.set_time(moment, Field(path, members.pop(path)) if is_own else None)
             return
 
 
-def _take_traces(one: Opened) -> None:
+def _take_traces(current: Opened) -> None:
     has_id = False
-    for path in one.form.traces:
-        if not (text := text_at(one.members, path)):
+    for path in current.form.traces:
+        if not (text := text_at(current.members, path)):
             continue
         if path in keys.STACK_TRACE:
-            one.line.trace = text
+            current.line.trace = text
         elif not has_id:
-            has_id = one.line.set_name("trace_id", text)
-            one.members.pop(path, None)
+            has_id = current.line.set_name("trace_id", text)
+            current.members.pop(path, None)
 
 
-def _make_message(one: Opened, whole: Members) -> None:
+def _make_message(current: Opened, whole: Members) -> None:
     """With no message key, an object's own keys are the line's text."""
-    line, own = one.line, one.members.keys() - keys.SHIPPERS or whole.keys()
+    line, own = current.line, current.members.keys() - keys.SHIPPERS or whole.keys()
     if line.is_logfmt:
         line.text = logfmt.only(line.text, own)
     else:

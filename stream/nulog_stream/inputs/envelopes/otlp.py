@@ -73,7 +73,13 @@ def _open(line: Line, own: LogRecord) -> None:
     attributes = _attributes(own.attributes)
     attributes |= {"span_id": own.span_id.hex()} if own.span_id else {}
     attributes |= {"event.name": own.event_name} if own.event_name else {}
-    line.keep_all({key: one for key, one in attributes.items() if line.fields.get(key, ...) != one})
+    line.keep_all(
+        {
+            key: attribute
+            for key, attribute in attributes.items()
+            if line.fields.get(key, ...) != attribute
+        }
+    )
     line.source, line.is_enveloped = exact_json.dumps(line.fields), True
     line.trace = str(attributes.get("exception.stacktrace", ""))
     line.trace_id = own.trace_id.hex() or None
@@ -82,10 +88,12 @@ def _open(line: Line, own: LogRecord) -> None:
     )
     line.is_whole = line.level is not None
     if moment := read_time(str(own.time_unix_nano or own.observed_time_unix_nano), line.calendar):
-        line.timestamp, line.time_is_stated = moment
+        line.set_time(moment, None)
         line.seen = line.timestamp
     for role, names in _NAMES.items():
-        if name := next((one for one in names if isinstance(line.fields.get(one), str)), None):
+        if name := next(
+            (candidate for candidate in names if isinstance(line.fields.get(candidate), str)), None
+        ):
             line.set_name(role, line.fields.pop(name))
     body = _value(own.body)
     if own.body.HasField("bytes_value"):

@@ -1,4 +1,4 @@
-"""Cut the start of a masked line into columns, and say what each looks like."""
+"""Cut the start of a blurred line into columns, and say what each looks like."""
 
 import re
 from collections.abc import Iterator
@@ -95,23 +95,25 @@ class Column:
         return is_bare or self.look in ("caller", "placed logger", "dotted")
 
 
-def columns_of(masked: str) -> list[Column]:
-    columns = list(islice(_columns(masked), _MOST_COLUMNS))
+def columns_of(blurred: str) -> list[Column]:
+    columns = list(islice(_columns(blurred), _MOST_COLUMNS))
     if len(columns) > 1 and _EPOCH.fullmatch((first := columns[0]).text):
         is_stamp = first.bracket == "[" or first.after == ":" or columns[1].look == "level"
         first.look = "time" if is_stamp else first.look
     return columns
 
 
-def _columns(masked: str) -> Iterator[Column]:
-    at, before = len(masked) - len(masked.lstrip("|")), ""
-    while (found := _COLUMN.match(masked, at)) and (gap := _SEPARATOR.match(masked, found.end())):
+def _columns(blurred: str) -> Iterator[Column]:
+    position, before = len(blurred) - len(blurred.lstrip("|")), ""
+    while (found := _COLUMN.match(blurred, position)) and (
+        gap := _SEPARATOR.match(blurred, found.end())
+    ):
         group = found.lastgroup or ""
         column = _column(found[group], found.start(group), _BRACKETS.get(group, ""))
         if group == "keyed":
             column.look, column.key = "keyed", found["key"]
-        at = len(masked) - len(masked[gap.end() :].lstrip(" "))
-        column.before, column.after = before, _separator(gap[0], is_padded=at > gap.end())
+        position = len(blurred) - len(blurred[gap.end() :].lstrip(" "))
+        column.before, column.after = before, _separator(gap[0], is_padded=position > gap.end())
         column.end, column.next, before = found.end(), gap.end(), column.after
         yield from _within(column) or [column]
 
@@ -138,7 +140,7 @@ def _within(outer: Column) -> list[Column]:
     if not outer.bracket or outer.look in ("time", "level", "context"):
         return []
     pieces = islice(_WITHIN_BRACKETS.finditer(outer.text), 6)
-    inner = [_column(one[0], outer.start + one.start(), outer.bracket) for one in pieces]
+    inner = [_column(piece[0], outer.start + piece.start(), outer.bracket) for piece in pieces]
     looks = [column.look for column in inner]
     has_time = "time" in looks[:2] and (len(looks) < 3 or "level" in looks) and len(looks) < 6
     if not has_time and not (looks[-1:] == ["level"] and _GLUED_LEVEL.search(outer.text)):

@@ -1,6 +1,6 @@
 """Headers that a standard fixes, or whose parts are glued so that only the whole can be read.
 
-All patterns read masked text, in which every digit is 0.
+All patterns read blurred text, in which every digit is 0.
 """
 
 import re
@@ -67,9 +67,9 @@ _PATTERNS = [
 ]
 
 
-def fixed_header(masked: str) -> Header | None:
+def fixed_header(blurred: str) -> Header | None:
     for pattern, is_carrier in _PATTERNS:
-        if found := pattern.match(masked):
+        if found := pattern.match(blurred):
             # `pid__2` is another place for `pid`, and `-` means absent.
             parts = [
                 Part(name.partition("__")[0], *found.span(name))

@@ -1,4 +1,7 @@
-"""Where a header's parts lie in a line, and the masked text in which they are looked for."""
+"""Where a header's parts lie in a line, and the blurred text in which they are looked for.
+
+To blur a text is to write each digit as 0, and each hex id as a run of `f`.
+"""
 
 import re
 from typing import NamedTuple
@@ -33,19 +36,19 @@ class Header(NamedTuple):
         return any(part.name == name for part in self.parts)
 
 
-def digits_masked(text: str) -> bytes:
+def blur_digits(text: str) -> bytes:
     return text.encode("ascii", "replace").translate(_DIGITS_TO_ZERO)
 
 
-def mask_ids(masked: bytes) -> bytes:
+def blur_ids(blurred: bytes) -> bytes:
     """In a text whose digits are 0, make each hex id a run of `f`."""
-    return _ID.sub(_as_id, masked)
+    return _ID.sub(_as_id, blurred)
 
 
 def _as_id(found: re.Match[bytes]) -> bytes:
     return found[0] if found[0].isdigit() else found[0].translate(_HEX_TO_F)
 
 
-def mask(text: str) -> str:
+def blur(text: str) -> str:
     """All that a header's reader sees of a text. Each character keeps its place."""
-    return mask_ids(digits_masked(text)).decode()
+    return blur_ids(blur_digits(text)).decode()

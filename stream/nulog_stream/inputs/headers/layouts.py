@@ -1,7 +1,7 @@
 """Learn the columns of a header that only many lines can show, such as a host or a plain word.
 
 A layout is a list of column kinds. It holds no text of the lines, and bundles store it, so a kind
-keeps its meaning in every release. The patterns read a line and its masked text alike.
+keeps its meaning in every release. The patterns read a line and its blurred text alike.
 """
 
 import re
@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from statistics import median
 
 from nulog_stream.inputs.headers.fixed import fixed_header
-from nulog_stream.inputs.headers.header import LONGEST_HEADER, Header, Part, mask
+from nulog_stream.inputs.headers.header import LONGEST_HEADER, Header, Part, blur
 from nulog_stream.inputs.headers.parts import header_by_parts
 from nulog_stream.inputs.levels import LEVEL_PATTERN
 from nulog_stream.inputs.times import TIME_PATTERNS
@@ -41,7 +41,7 @@ _MARKED = {
 _NUMBER, _WORD = "number", "word"
 _KINDS = {**_TIMES, **_MARKED, _NUMBER: rf"(-?\d+){_END}", _WORD: r"([^\s|]+)(?: *\| *|\s+)"}
 _COLUMN = {kind: re.compile(pattern, re.ASCII) for kind, pattern in _KINDS.items()}
-_OPENING = re.compile(r"(?<![^\s|\]])([^\W\d]{2,})")
+_FIRST_WORD = re.compile(r"(?<![^\s|\]])([^\W\d]{2,})")
 _PREPOSITIONS = frozenset("at on since until for from to is of by after before".split())
 
 MAX_LAYOUTS, MAX_SERVICES = 32, 5000
@@ -50,21 +50,23 @@ _LATEST_TIME_COLUMN = 6
 _FEWEST_LINES = 8
 _AGREEMENT = 0.95
 # With fewer kinds of message, a header cannot be told from the words that they all begin with.
-_FEWEST_OPENINGS = 3
+_FEWEST_FIRST_WORDS = 3
 
 
-def with_layout(known: Header | None, masked: str, layouts: Iterable[Layout]) -> Header | None:
+def with_layout(known: Header | None, blurred: str, layouts: Iterable[Layout]) -> Header | None:
     """The header, longer if a layout fits. As far as it reached, its own names are the better."""
     for layout in sorted(layouts, key=len, reverse=True):
-        if (found := _compile(layout).match(masked)) and found.end() > (known.end if known else 0):
+        if (found := _compile(layout).match(blurred)) and found.end() > (known.end if known else 0):
             spans = (
-                found.span(at) for at, text in enumerate(found.groups(), 1) if text is not None
+                found.span(position)
+                for position, text in enumerate(found.groups(), 1)
+                if text is not None
             )
             parts = [Part(name, *span) for name, span in zip(_names(layout), spans, strict=True)]
             if known and known.has("level"):
                 more = [part for part in parts if part.start >= known.end]
                 parts = [*known.parts, *(_beside(known, part) for part in more)]
-            present = (part for part in parts if masked[part.start : part.end] not in ("", "-"))
+            present = (part for part in parts if blurred[part.start : part.end] not in ("", "-"))
             return Header(tuple(present), found.end())
     return known
 
@@ -89,21 +91,23 @@ def learn(current: Layouts, lines: Mapping[str, Sequence[str]]) -> Layouts:
 
 def _in_use(layouts: Iterable[Layout], lines: Sequence[str]) -> tuple[Layout, ...]:
     """A service keeps what it was read with before it was listed, and so its templates."""
-    return tuple(one for one in layouts if any(map(_compile(one).match, lines)))
+    return tuple(layout for layout in layouts if any(map(_compile(layout).match, lines)))
 
 
 def _new(layouts: Sequence[Layout], lines: Iterable[str]) -> Iterable[Layout]:
     groups: dict[tuple[object, ...], list[str]] = defaultdict(list)
     for line in lines:
-        if not any(_compile(one).match(line) for one in layouts) and (key := _family(line)):
+        if not any(_compile(layout).match(line) for layout in layouts) and (key := _family(line)):
             groups[key].append(line)
     largest_first = sorted(groups.values(), key=len, reverse=True)
-    return filter(None, (_layout_of(one) for one in largest_first if len(one) >= _FEWEST_LINES))
+    return filter(
+        None, (_layout_of(family) for family in largest_first if len(family) >= _FEWEST_LINES)
+    )
 
 
 @lru_cache(maxsize=1 << 14)
-def _known(masked: str) -> Header | None:
-    return fixed_header(masked) or header_by_parts(masked)
+def _known(blurred: str) -> Header | None:
+    return fixed_header(blurred) or header_by_parts(blurred)
 
 
 @lru_cache(maxsize=1024)
@@ -125,17 +129,17 @@ def _names(layout: Layout) -> list[str]:
 
 def _family(line: str) -> tuple[object, ...] | None:
     """Lines of one layout have their time in one column and form, and a level or none."""
-    at = 0
+    position = 0
     for column in range(_LATEST_TIME_COLUMN):
         for kind in _TIMES:
-            if _COLUMN[kind].match(line, at):
-                known = _known(mask(line))
+            if _COLUMN[kind].match(line, position):
+                known = _known(blur(line))
                 if known and known.is_closed:
                     return None
-                return column, kind, line[at] == "[", known is not None and known.has("level")
-        if not (word := _COLUMN[_WORD].match(line, at)):
+                return column, kind, line[position] == "[", known is not None and known.has("level")
+        if not (word := _COLUMN[_WORD].match(line, position)):
             break
-        at = word.end()
+        position = word.end()
     return None
 
 
@@ -143,12 +147,15 @@ def _layout_of(lines: Sequence[str]) -> Layout | None:
     """Walk the columns that nearly all lines share, and keep them up to the last that is sure."""
     layout: list[str] = []
     places = [(line, 0) for line in lines]
-    best: tuple[Layout, list[int]] | None = None
+    best: Layout = ()
+    best_reach = 0.0
     # How many plain words have passed since the last column that is surely header.
     unsure = 0
     while len(layout) < _MOST_COLUMNS:
         for kind, column in _COLUMN.items():
-            matches = [found for line, at in places if (found := column.match(line, at))]
+            matches = [
+                found for line, position in places if (found := column.match(line, position))
+            ]
             if len(matches) >= _AGREEMENT * len(lines) and not _is_prose(kind, matches):
                 break
         else:
@@ -157,17 +164,14 @@ def _layout_of(lines: Sequence[str]) -> Layout | None:
         places = [(found.string, found.end()) for found in matches]
         has_time = any(kind in _TIMES for kind in layout)
         if has_time and _is_sure(kind, layout, unsure, places):
-            best, unsure = (tuple(layout), [at for _, at in places]), 0
+            best, best_reach, unsure = tuple(layout), median(position for _, position in places), 0
         else:
             unsure = 0 if kind in _TIMES or kind == "level" else unsure + (kind == _WORD)
-    if best is None:
-        return None
-    already = [_reach(line) for line in lines]
-    return best[0] if median(best[1]) > median(already) else None
+    return best if best and best_reach > median(map(_reach, lines)) else None
 
 
 def _reach(line: str) -> int:
-    known = _known(mask(line))
+    known = _known(blur(line))
     return len(line) - len(line[known.end :].lstrip()) if known else 0
 
 
@@ -179,8 +183,10 @@ def _is_sure(
         return True
     if kind == _WORD or (unsure and kind != "level" and kind not in _TIMES):
         return False
-    openings = {found[1] for line, at in places if (found := _OPENING.search(line, at))}
-    return len(openings) >= _FEWEST_OPENINGS
+    first_words = {
+        found[1] for line, position in places if (found := _FIRST_WORD.search(line, position))
+    }
+    return len(first_words) >= _FEWEST_FIRST_WORDS
 
 
 def _is_prose(kind: str, matches: Sequence[re.Match[str]]) -> bool:

@@ -18,17 +18,17 @@ _RESERVED = ("time", "level", "priority", "mark", "part", "logtag")
 def parts_of(columns: Sequence[Column]) -> Iterator[Part]:
     """A second number is the thread. Any other name that repeats is numbered."""
     uses: Counter[str] = Counter()
-    for at, column in enumerate(columns):
-        for name, start, end in _parts(columns, at):
+    for index, column in enumerate(columns):
+        for name, start, end in _parts(columns, index):
             name = "thread" if name == "pid" and uses["pid"] else name
             uses[name] += 1
             numbered = f"{name}_{uses[name]}" if uses[name] > 1 else name
             yield Part(numbered, column.start + start, column.start + end)
 
 
-def _parts(columns: Sequence[Column], at: int) -> list[Part]:
+def _parts(columns: Sequence[Column], index: int) -> list[Part]:
     """With their places in the column's text."""
-    column = columns[at]
+    column = columns[index]
     look, text = column.look, column.text
     # Ruby's Logger begins with its level's initial.
     if look == "empty" or (look == "level" and len(text) == 1 and column.after == ","):
@@ -42,9 +42,9 @@ def _parts(columns: Sequence[Column], at: int) -> list[Part]:
         return [Part("context", 0, len(text)), Part("trace_id", *found.span())]
     if look == "pair" and not column.bracket and (key := text.partition("=")[0]) not in _RESERVED:
         return [Part(key, len(key) + 1, len(text))]
-    if at and column.bracket and look == "word" and _CODE.fullmatch(columns[at - 1].text):
+    if index and column.bracket and look == "word" and _CODE.fullmatch(columns[index - 1].text):
         return [Part("logger", 0, len(text))]
-    return [Part(_name(column, columns[at + 1 :]), int(text[0] in "#*"), len(text))]
+    return [Part(_name(column, columns[index + 1 :]), int(text[0] in "#*"), len(text))]
 
 
 def _name(column: Column, later: Sequence[Column]) -> str:
@@ -63,8 +63,8 @@ def _name(column: Column, later: Sequence[Column]) -> str:
         return "service"
     if _CODE.fullmatch(column.text):
         return "code"
-    is_logger_later = any(one.look in _LOGGERS for one in later)
+    is_logger_later = any(other.look in _LOGGERS for other in later)
     if column.bracket and not column.is_inner and column.look not in _LOGGERS:
         return "thread" if is_logger_later or THREAD.fullmatch(column.text) else "tag"
     # What stands before the time is the name that a supervisor gave the program.
-    return "tag" if is_logger_later or any(one.look == "time" for one in later) else "logger"
+    return "tag" if is_logger_later or any(other.look == "time" for other in later) else "logger"

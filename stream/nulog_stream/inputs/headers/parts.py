@@ -12,7 +12,7 @@ from nulog_stream.inputs.headers.columns import THREAD, Column, columns_of
 from nulog_stream.inputs.headers.header import Header
 from nulog_stream.inputs.headers.naming import parts_of
 from nulog_stream.inputs.levels import LEVEL_PATTERN
-from nulog_stream.inputs.traces import OF_TRACE, Kind, kind_of
+from nulog_stream.inputs.stack_traces import OF_TRACE, Kind, kind_of
 
 _PROSE = re.compile(
     r"[a-z]{2,}(?:ed|ing)|an?|the|at|on|in|of|to|by|as|for|from|with|since|until|after|before|is|was"
@@ -33,24 +33,24 @@ _DASHES = ("-", "--", "-- :", "---", " :", "::", ">", ">>", ": -")
 _MOST_UNSURE = 3
 
 
-def header_by_parts(masked: str) -> Header | None:
-    columns = columns_of(masked)
+def header_by_parts(blurred: str) -> Header | None:
+    columns = columns_of(blurred)
     if not (count := _core(columns)):
         return None
-    core, (count, is_closed) = count, _with_tail(columns, count, masked)
+    core, (count, is_closed) = count, _with_tail(columns, count, blurred)
     for last in range(core - 1, count):
-        if _is_before_trace(columns[: last + 1], masked):
+        if _is_before_trace(columns[: last + 1], blurred):
             return Header(tuple(parts_of(columns[: last + 1])), columns[last].end + 1)
     return Header(tuple(parts_of(columns[:count])), columns[count - 1].next, is_closed=is_closed)
 
 
-def _is_before_trace(columns: Sequence[Column], masked: str) -> bool:
+def _is_before_trace(columns: Sequence[Column], blurred: str) -> bool:
     """A trace's line keeps its indentation, and may itself look like columns."""
     last = columns[-1]
-    if not masked.startswith(" ", last.end) or last.after == "]":
+    if not blurred.startswith(" ", last.end) or last.after == "]":
         return False
-    kind = kind_of(masked[last.end + 1 :])
-    is_supervisors = last.bracket == "[" and not any(one.is_level for one in columns)
+    kind = kind_of(blurred[last.end + 1 :])
+    is_supervisors = last.bracket == "[" and not any(column.is_level for column in columns)
     return kind in OF_TRACE or (is_supervisors and kind in (Kind.SPACED, Kind.INDENTED))
 
 
@@ -60,23 +60,25 @@ def _core(columns: Sequence[Column]) -> int:
     has_time = has_level = False
     # Whether the columns so far are plainly no text. If not, it takes both a time and a level.
     is_marked = True
-    for at, column in enumerate(columns):
+    for index, column in enumerate(columns):
         if column.look == "time":
             if has_time or (has_level and not is_marked):
                 break
-            has_time, count = True, at + 1 if is_marked else 0
-        elif not has_level and (has_time or is_marked) and _is_level(columns, at, has_time):
-            if has_time and _has_own_date(columns[at + 1 : at + 3]):
+            has_time, count = True, index + 1 if is_marked else 0
+        elif not has_level and (has_time or is_marked) and _is_level(columns, index, has_time):
+            if has_time and _has_own_date(columns[index + 1 : index + 3]):
                 # What came so far is a supervisor's header, and the program's begins here.
-                return at
-            has_level, column.is_level, count = True, True, at + 1
+                return index
+            has_level, column.is_level, count = True, True, index + 1
         elif column.is_set_off or column.look == "empty":
             is_marked &= column.look != "text" or column.bracket in ("[", "")
         elif column.look == "number":
-            if words and columns[at - 1].look == "word" and columns[at - 1].after == " ":
+            if words and columns[index - 1].look == "word" and columns[index - 1].after == " ":
                 break
-            is_marked &= not has_level and any(one.is_set_off for one in columns[at + 1 : at + 2])
-            is_marked |= not has_level and at > 0 and column.after == "-" and not words
+            is_marked &= not has_level and any(
+                neighbour.is_set_off for neighbour in columns[index + 1 : index + 2]
+            )
+            is_marked |= not has_level and index > 0 and column.after == "-" and not words
         else:
             is_marked = False
             words += column.look in ("word", "level")
@@ -97,14 +99,14 @@ def _has_own_date(following: Sequence[Column]) -> bool:
     return False
 
 
-def _is_level(columns: Sequence[Column], at: int, has_time: bool) -> bool:
+def _is_level(columns: Sequence[Column], index: int, has_time: bool) -> bool:
     """The less a word looks like a level, the more its surroundings have to show it."""
-    column = columns[at]
+    column = columns[index]
     # Go's "panic: " is the start of its trace.
     if column.look != "level" or (column.text, column.after) == ("panic", ":"):
         return False
-    previous = columns[at - 1] if at else Column("", "", 0)
-    following = columns[at + 1] if at + 1 < len(columns) else Column("", "", 0)
+    previous = columns[index - 1] if index else Column("", "", 0)
+    following = columns[index + 1] if index + 1 < len(columns) else Column("", "", 0)
     is_marked = bool(column.bracket) or column.after in ("|", "\t", "!")
     if len(column.text) == 1:
         is_in_table = previous.look == "number" or (
@@ -121,7 +123,7 @@ def _is_level(columns: Sequence[Column], at: int, has_time: bool) -> bool:
         return is_marked if has_time else column.text == "LOG" and column.after == ":"
     if not has_time:
         # "Error: no card" is an exception, or a sentence.
-        return not at and (is_marked or (column.text.islower() and column.after == ":"))
+        return not index and (is_marked or (column.text.islower() and column.after == ":"))
     if column.bracket or previous.is_set_off or previous.look in ("time", "number", "process"):
         is_vouched = following.bracket == "[" or following.look == "caller"
         is_sentence = column.after in (" ", ",") or (column.after == ":" and column.text.istitle())
@@ -129,16 +131,16 @@ def _is_level(columns: Sequence[Column], at: int, has_time: bool) -> bool:
     return False
 
 
-def _with_tail(columns: Sequence[Column], count: int, masked: str) -> tuple[int, bool]:
+def _with_tail(columns: Sequence[Column], count: int, blurred: str) -> tuple[int, bool]:
     """The count of all columns that are header, and whether they end by naming who logged."""
-    is_named = any(one.look in ("caller", "placed logger") for one in columns[:count])
-    has_level, is_closed = any(one.is_level for one in columns[:count]), False
-    for at in range(count, len(columns)):
-        column, unsure, earlier = columns[at], columns[count:at], columns[:at]
+    is_named = any(column.look in ("caller", "placed logger") for column in columns[:count])
+    has_level, is_closed = any(column.is_level for column in columns[:count]), False
+    for index in range(count, len(columns)):
+        column, unsure, earlier = columns[index], columns[count:index], columns[:index]
         if column.look == "time" or (column.look == "level" and not has_level):
             break
         # zap puts its fields after the message, behind one more tab.
-        if masked.startswith('\t{"', column.next - 1):
+        if blurred.startswith('\t{"', column.next - 1):
             break
         # A dash or a colon after the logger has announced the message.
         if is_closed and column.before in (*_DASHES, ":") and column.after not in (*_DASHES, ":"):
@@ -147,11 +149,11 @@ def _with_tail(columns: Sequence[Column], count: int, masked: str) -> tuple[int,
             is_sure = _is_sure_in_brackets(column, earlier[-1], is_named)
         else:
             is_sure = _is_sure_part(column, earlier[-1]) or (
-                not is_named and _is_logger(column, earlier, masked[column.next :])
+                not is_named and _is_logger(column, earlier, blurred[column.next :])
             )
         if is_sure and _vouches(column, unsure):
-            count = at + 1
-            is_named |= any(one.is_name for one in (*unsure, column))
+            count = index + 1
+            is_named |= any(other.is_name for other in (*unsure, column))
             is_closed = is_named and column.look != "number"
         elif len(unsure) == _MOST_UNSURE or column.after in (":", ",") or is_closed:
             break
@@ -193,7 +195,7 @@ def _is_logger(column: Column, earlier: Sequence[Column], rest: str) -> bool:
     text, previous = column.text, earlier[-1]
     if not column.is_name or not re.match(r"[A-Za-z_]", text) or _PROSE.fullmatch(text):
         return False
-    has_level, is_plain = any(one.is_level for one in earlier), column.look in ("word", "name")
+    has_level, is_plain = any(other.is_level for other in earlier), column.look in ("word", "name")
     if column.is_walled:
         return True
     if column.after in _DASHES:

@@ -2,8 +2,8 @@
 
 import re
 
-from nulog_model.access_logs import request_line
-from nulog_stream.inputs.lines import Line
+from nulog_model.text.access_logs import request_line
+from nulog_stream.inputs.lines import Field, Line
 from nulog_stream.inputs.times import read_time
 
 _ORIGIN = re.compile(r"\w+://[^/?]*")
@@ -28,8 +28,8 @@ def read_request(line: Line) -> bool:
     parts.pop("ident", None)
     del parts["more"]
     moment = read_time(parts["time"], line.calendar)
-    if moment and (moment[1] or not line.time_is_stated):
-        line.set_time(moment, ("time", parts.pop("time")))
+    if moment and (moment.is_stated or not line.time_is_stated):
+        line.set_time(moment, Field("time", parts.pop("time")))
     line.keep_all({name: None if part in _ABSENT else part for name, part in parts.items()})
     line.is_whole, line.headed_text = True, None
     return True

@@ -1,0 +1,1 @@
+"""Templates: how one is read off lines, named, stored and matched."""

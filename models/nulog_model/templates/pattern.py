@@ -1,0 +1,138 @@
+"""A template as the catalog keeps it: constant words and slots, and how to match them."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from nulog_model.text.shape import NUMBER, shape_bytes
+from nulog_model.text.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
+
+# The marks that stand between the items of a list, or the parts of one value.
+SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}
+_MOST_KNOWN_WORDS = 256
+_ID = re.compile(rf"[0-9{NUMBER}]")
+
+# The words that each slot takes, as (first, past the last).
+Spans = list[tuple[int, int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A parameter's place, and what has been seen in it."""
+
+    spaced: bool
+    optional: bool = False
+    # Fingerprints of the words seen here that are not plain values.
+    known: frozenset[int] = frozenset()
+    # Once many different words were seen, any run of up to this many words is taken.
+    open_to: int = 0
+
+    def __or__(self, other: "Slot") -> "Slot":
+        return Slot(
+            self.spaced,
+            self.optional or other.optional,
+            self.known | other.known,
+            max(self.open_to, other.open_to),
+        )
+
+
+Pattern = tuple[str | Slot, ...]
+
+
+def fingerprint(word: str, key: bytes) -> int:
+    """A keyed hash that stands for a word in a bundle, which must not hold raw values."""
+    digest = hashlib.blake2b(shape_bytes(word.lstrip(" ")), digest_size=6, key=key).digest()
+    return int.from_bytes(digest)
+
+
+def text_of(pattern: Iterable[str | Slot]) -> str:
+    pieces = (
+        " " * element.spaced + WILDCARD if isinstance(element, Slot) else element
+        for element in pattern
+    )
+    return "".join(pieces).replace(FIXED, "").lstrip(" ")
+
+
+def outline(pattern: Pattern) -> list[str]:
+    """The template as a shape, with a number for each parameter."""
+    return [" " * part.spaced + NUMBER if isinstance(part, Slot) else part for part in pattern]
+
+
+def skeleton(pattern: Pattern) -> tuple[str, ...]:
+    """The outline with ids blanked too: each run of parameters and words with a digit is one."""
+    words = (NUMBER if _ID.search(word) else word for word in outline(pattern))
+    return tuple(word for word, run in groupby(words) for _ in ([0] if word == NUMBER else run))
+
+
+def slots_of(pattern: Pattern) -> list[Slot]:
+    return [element for element in pattern if isinstance(element, Slot)]
+
+
+def with_words(pattern: Pattern, words: Sequence[str], spans: Spans, key: bytes) -> Pattern:
+    """Note the words that the network let into the slots, so that the next one need not agree."""
+    remaining = iter(spans)
+    noted = list(pattern)
+    for index, slot in enumerate(pattern):
+        if isinstance(slot, Slot):
+            start, end = next(remaining)
+            if end - start > slot.open_to and len(slot.known) < _MOST_KNOWN_WORDS:
+                seen = (word.lstrip(" ") for word in words[start:end] if is_word(word))
+                hashes = {fingerprint(word, key) for word in seen if not is_plain_value(word)}
+                noted[index] = replace(slot, known=slot.known | hashes)
+    return tuple(noted)
+
+
+def match(
+    pattern: Pattern, words: Sequence[str], values: Sequence[bool], key: bytes
+) -> Spans | None:
+    """Where the slots fall in `words`, or None. Any slot takes the words marked in `values`."""
+    # For each element: the places where it can end, and for each the place where it began.
+    steps: list[dict[int, int]] = []
+    reached = {0: 0}
+    for element in pattern:
+        if isinstance(element, Slot):
+            reached = _slot_ends(element, sorted(reached), words, values, key)
+        else:
+            reached = {
+                index + 1: index
+                for index in reached
+                if index < len(words) and words[index] == element
+            }
+        if not reached:
+            return None
+        steps.append(reached)
+    if len(words) not in reached:
+        return None
+    spans, end = [], len(words)
+    for element, step in zip(reversed(pattern), reversed(steps), strict=True):
+        if isinstance(element, Slot):
+            spans.append((step[end], end))
+        end = step[end]
+    return spans[::-1]
+
+
+def _slot_ends(
+    slot: Slot, starts: list[int], words: Sequence[str], values: Sequence[bool], key: bytes
+) -> dict[int, int]:
+    ends: dict[int, int] = {}
+    # A run that an earlier start walked is not walked again, which keeps a slot's cost linear.
+    walked = 0
+    for start in starts:
+        if slot.spaced and start < len(words) and not words[start].startswith(" "):
+            continue
+        for end in range(start + (not slot.optional), min(start + slot.open_to, len(words)) + 1):
+            if end > start and words[end - 1].endswith(FIXED):
+                break
+            if end != start + 1 or is_word(words[start]):
+                ends.setdefault(end, start)
+        if start < walked:
+            continue
+        for index in range(start, len(words)):
+            if values[index] or (slot.known and fingerprint(words[index], key) in slot.known):
+                ends.setdefault(index + 1, start)
+                walked = index + 1
+            elif index == start or words[index].lstrip(" ") not in SEPARATORS:
+                break
+    return ends

@@ -1,0 +1,1 @@
+"""From a sample of lines to the next model version. Start at `learning.py`."""

@@ -1,0 +1,140 @@
+"""Workers' messages in, alerts out. It knows no Kafka, and takes a repeated message only once."""
+
+import time
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+from nulog_stream.changes.catalog import PublishedCatalog
+from nulog_stream.changes.history import MAX_SERIES, History, Series
+from nulog_stream.changes.judging import HISTORY_WINDOWS, Alert, Judgement
+from nulog_stream.changes.messages import MESSAGE, OTHER, Counts, Description, Descriptions
+from nulog_stream.changes.state import Known, State
+from nulog_stream.config.settings import MonitorSettings
+
+# Windows that wait longer for a partition are given up, which bounds the memory that they take.
+OPEN_WINDOWS = 240
+MAX_TEMPLATES = MAX_SERIES
+_HARMLESS_HOLE_WINDOWS = 2
+
+
+class UnusableError(Exception):
+    """Its text quotes nothing of the message."""
+
+
+class Watch:
+    def __init__(
+        self,
+        settings: MonitorSettings,
+        text_ms: int,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """Log text is forgotten `text_ms` after it came."""
+        self.settings = settings
+        self.clock = clock
+        self.state = State()
+        self.history = History()
+        self.catalog = PublishedCatalog()
+        # No checkpoint holds these.
+        self.examples: dict[str, Description] = {}
+        self.problem = ""
+        self._text_ms = text_ms
+
+    def feed(self, value: bytes) -> list[Alert]:
+        """Take a message of the counts topic, or raise `UnusableError` and change nothing."""
+        try:
+            message = MESSAGE.validate_json(value)
+        except ValidationError:
+            raise UnusableError("a message is damaged, or from a newer release") from None
+        # A worker whose clock is ahead must not close windows that have yet to come.
+        sent = min(message.sent, int(self.clock() * 1000))
+        if isinstance(message, Descriptions):
+            self._describe(message, sent)
+            return []
+        if message.window_ms != self.settings.window_ms:
+            self.problem = (
+                f"A worker counts in windows of {message.window_ms // 1000} s, and the monitor in "
+                f"{self.settings.window_seconds} s: give both the same monitor.window_seconds."
+            )
+            raise UnusableError(self.problem)
+        self.problem = ""
+        state, window_ms = self.state, self.settings.window_ms
+        state.heard = max(state.heard, sent)
+        if state.frontier < (oldest_open := sent // window_ms - OPEN_WINDOWS):
+            state.frontier = state.whole_from = oldest_open
+        entry = state.ledger.enter(message, sent)
+        if entry.hole_ms > _HARMLESS_HOLE_WINDOWS * window_ms:
+            resumed = min(message.times[0] if message.times else message.parsed_to, sent)
+            state.whole_from = max(state.whole_from, resumed // window_ms + 1)
+        if entry.is_new:
+            self._count(message, sent)
+        return self._judge()
+
+    def forget_old_text(self) -> None:
+        expired = self.clock() * 1000 - self._text_ms
+        for template_id, known in self.state.templates.items():
+            if known.text and known.described < expired:
+                known.text = ""
+                self.examples.pop(template_id, None)
+
+    def _describe(self, message: Descriptions, sent: int) -> None:
+        for description in message.templates:
+            known = self._known(description.template_id)
+            known.text, known.described = description.template, max(known.described, sent)
+            if known.first is None:
+                known.draft |= description.draft
+                known.last = sent // self.settings.window_ms
+            self.examples[description.template_id] = description
+
+    def _count(self, counts: Counts, sent: int) -> None:
+        state, settings = self.state, self.settings
+        now = sent // settings.window_ms
+        believable = (counts.sent + settings.grace_seconds * 1000) // settings.window_ms
+        for window, template_id, service, level, lines in counts.rows:
+            state.lines += lines
+            state.model = counts.model
+            placed = window if window <= min(believable, now + HISTORY_WINDOWS) else now
+            if placed >= state.frontier - HISTORY_WINDOWS:
+                self.history.add(placed, Series(template_id, service, level), lines)
+            if template_id == OTHER:
+                continue
+            known, heard = self._known(template_id), max(placed, state.frontier)
+            known.first = heard if known.first is None else min(known.first, heard)
+            known.first_model = known.first_model or counts.model
+            known.last, known.last_model = max(known.last, heard), counts.model
+            if placed < state.frontier:
+                known.last_late = heard
+            elif placed != window:
+                # Lines dated in the future pile up in the present.
+                known.muted_to = max(known.muted_to, placed)
+
+    def _known(self, template_id: str) -> Known:
+        templates = self.state.templates
+        if template_id not in templates:
+            if len(templates) >= MAX_TEMPLATES:
+                self._make_room()
+            templates[template_id] = Known()
+        return templates[template_id]
+
+    def _make_room(self) -> None:
+        """Those heard in one window only go first, so that a flood pushes out its own kind."""
+        templates = self.state.templates
+
+        def worth(template_id: str) -> tuple[bool, int]:
+            known = templates[template_id]
+            return known.first is not None and known.last > known.first + 1, known.last
+
+        for template_id in sorted(templates, key=worth)[: MAX_TEMPLATES // 4]:
+            del templates[template_id]
+            self.examples.pop(template_id, None)
+
+    def _judge(self) -> list[Alert]:
+        state, settings = self.state, self.settings
+        parsed_to, _ = state.ledger.slowest()
+        whole = int(parsed_to - settings.grace_seconds * 1000) // settings.window_ms
+        alerts = []
+        while state.frontier < whole:
+            alerts += Judgement(state, self.history, self.catalog, settings).alerts()
+            state.frontier += 1
+        self.history.drop_before(state.frontier - HISTORY_WINDOWS)
+        return alerts

@@ -1,0 +1,76 @@
+"""Faust with the pipeline's settings: an app, the record as a model, and its topic."""
+
+from pathlib import Path
+from typing import Any
+
+import faust
+
+from nulog_stream.config.loading import load_settings
+from nulog_stream.config.settings import Settings
+from nulog_stream.kafka.security import security_options
+
+
+class FaustRecord(faust.Record, serializer="json", include_metadata=False):  # type: ignore[misc,call-arg]
+    """A record of `parsed-logs`, with the attributes of `Record`."""
+
+    id: str
+    message: str
+    template: str
+    template_id: str
+    params: list[str]
+    param_names: list[str]
+    # Left untyped inside, or Faust would build any model that a log's `__faust` key names.
+    fields: dict  # type: ignore[type-arg]
+    model: str
+    novelty: float
+    received: int | None = None
+    timestamp: str | None = None
+    level: str | None = None
+    service: str | None = None
+    anomaly: float | None = None
+    host: str | None = None
+    logger: str | None = None
+    trace_id: str | None = None
+    detail: str | None = None
+    exception: dict | None = None  # type: ignore[type-arg]
+    continues: bool = False
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return dict(zip(self.param_names, self.params, strict=True))
+
+
+def faust_app(name: str, config: str | Path | Settings | None = None, **options: Any) -> Any:
+    """A `faust.App` in the consumer group `name`, with the configured brokers, TLS and login.
+
+    Faust's own web server, which shows tables to anyone, is off. `options` are Faust's settings.
+    """
+    kafka = _settings(config).kafka
+    security = security_options(kafka)
+    credentials = None
+    if kafka.login:
+        credentials = faust.SASLCredentials(
+            username=kafka.username,
+            password=security["sasl_plain_password"],
+            mechanism=security["sasl_mechanism"],
+            ssl_context=security.get("ssl_context"),
+        )
+    elif kafka.uses_tls:
+        credentials = faust.SSLCredentials(security["ssl_context"])
+    ours = {
+        "broker": [f"kafka://{server}" for server in kafka.servers],
+        "broker_credentials": credentials,
+        "web_enabled": False,
+        # Faust would otherwise create a topic for electing a leader, with one replica.
+        "topic_disable_leader": True,
+    }
+    return faust.App(name, **ours | options)
+
+
+def records_topic(app: Any, config: str | Path | Settings | None = None) -> Any:
+    """The configured output topic, whose values are `FaustRecord`s and whose keys are bytes."""
+    return app.topic(_settings(config).topics.output, key_serializer="raw", value_type=FaustRecord)
+
+
+def _settings(config: str | Path | Settings | None) -> Settings:
+    return config if isinstance(config, Settings) else load_settings(config)

@@ -1,0 +1,34 @@
+"""Put lines on the input topic, as `nulog send` and the demo do."""
+
+from collections.abc import Callable, Iterable, Sequence
+from zlib import crc32
+
+from nulog_stream.config.settings import Settings
+from nulog_stream.kafka import topics
+from nulog_stream.kafka.messages import Message
+from nulog_stream.kafka.sender import send_to
+
+# What a batch of one message adds to its value.
+_FRAMING_BYTES = 80
+
+
+def send_lines(
+    settings: Settings,
+    batches: Iterable[tuple[str, Sequence[bytes]]],
+    too_large: Callable[[str, str], None],
+) -> int:
+    """Send each source's lines in order, to one partition. Returns how many were acknowledged.
+
+    The topic is created if it is missing. A line past its limit goes to `too_large` instead.
+    """
+    topic = settings.topics.inputs[0]
+    topics.create_input(settings.kafka, topic)
+    limit = topics.message_limit(settings.kafka, topic) - _FRAMING_BYTES
+    sent = 0
+    with send_to(settings.kafka, topic, limit) as sender:
+        for source, lines in batches:
+            for size in (len(line) for line in lines if len(line) > limit):
+                too_large(source, f"a line of {size} bytes is past the topic's limit of {limit}")
+            fitting = (Message(line) for line in lines if len(line) <= limit)
+            sent += len(sender.send(fitting, crc32(source.encode())))
+    return sent

@@ -1,0 +1,1 @@
+"""Settings. To add one, give it a field in `settings.py` and run `make config`."""

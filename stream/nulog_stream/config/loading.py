@@ -1,0 +1,87 @@
+"""Read settings from `config.yaml` and the environment, and write the file's reference form."""
+
+import os
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
+from nulog_stream.config.settings import ENV_PREFIX, Settings
+from nulog_stream.errors import UserError
+
+DEFAULT_FILE = Path("config.yaml")
+
+
+def load_settings(path: str | Path | None = None) -> Settings:
+    """The environment over the file over the defaults. Without `path`, ./config.yaml if present."""
+    if path is None and DEFAULT_FILE.is_file():
+        path = DEFAULT_FILE
+    written = _read(Path(path)) if path else {}
+    # Kubernetes sets NULOG_PORT and the like for a service named nulog, so only `__` counts.
+    variables = [name[len(ENV_PREFIX) :] for name in os.environ if name.startswith(ENV_PREFIX)]
+    for name in (name.lower().replace("__", ".") for name in variables if "__" in name):
+        if name.split(".")[0] not in Settings.model_fields:
+            raise UserError(_unknown(name, "the environment"))
+    for name in written.keys() - Settings.model_fields.keys():
+        raise UserError(_unknown(name, str(path)))
+    try:
+        return Settings(**written)
+    except SettingsError as error:
+        raise UserError(f"{error}: a list in the environment is written as JSON") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        variable = name.upper().replace(".", "__")
+        origin = "the environment" if variable in variables or not path else str(path)
+        if problem["type"] == "extra_forbidden":
+            raise UserError(_unknown(name, origin)) from None
+        raise UserError(f"setting {name} in {origin}: {cause_of(error)}") from None
+
+
+def cause_of(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Value error, ")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        written = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        # The error's own text quotes the line, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or "it is not text"
+        raise UserError(f"{path}{place} is not valid YAML: {cause}") from None
+    if not isinstance(written, dict):
+        raise UserError(f"{path} must hold sections such as 'kafka:'")
+    return {str(name): {} if section is None else section for name, section in written.items()}
+
+
+def _sections() -> dict[str, Any]:
+    return {name: field.annotation for name, field in Settings.model_fields.items()}
+
+
+def _unknown(name: str, origin: str) -> str:
+    known = [
+        f"{section}.{key}" for section, kind in _sections().items() for key in kind.model_fields
+    ]
+    close = get_close_matches(name, [*known, *_sections()], n=1)
+    return f"unknown setting {name} in {origin}" + (f": did you mean {close[0]}?" if close else "")
+
+
+def reference() -> str:
+    """The text of `config.yaml`."""
+    lines = [
+        "# Every setting, at its default. The environment overrides this file:",
+        "# kafka.bootstrap_servers is NULOG_KAFKA__BOOTSTRAP_SERVERS. Lists are JSON there.",
+    ]
+    for section, kind in _sections().items():
+        lines += ["", f"{section}:"]
+        for key, field in kind.model_fields.items():
+            lines += [f"  # {line}" for line in (field.description or "").splitlines()]
+            lines.append("  " + yaml.safe_dump({key: field.default}).strip())
+    return "\n".join(lines) + "\n"

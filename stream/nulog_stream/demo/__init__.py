@@ -1,0 +1,1 @@
+"""`nulog demo` and `nulog broker`."""

@@ -1,0 +1,9 @@
+"""How large a value and a line may be."""
+
+MAX_VALUE_BYTES = 16 << 20
+MAX_LINE_BYTES = 1 << 20
+LINE_TOO_LONG = f"the line is past the limit of {MAX_LINE_BYTES} bytes"
+
+
+def is_too_long(line: str) -> bool:
+    return len(line) > MAX_LINE_BYTES // 4 and len(line.encode()) > MAX_LINE_BYTES

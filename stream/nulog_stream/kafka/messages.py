@@ -1,0 +1,44 @@
+"""Types for what the clients, which have none, give and take."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class Partition(Protocol):
+    """Each client has a class of its own for it. All are tuples of these two."""
+
+    @property
+    def topic(self) -> str: ...
+
+    @property
+    def partition(self) -> int: ...
+
+
+class Received(Protocol):
+    topic: str
+    partition: int
+    offset: int
+    # In milliseconds, or -1.
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Message(msgspec.Struct, gc=False):
+    """One to be sent. With no value, it is a tombstone."""
+
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers = ()
+
+
+class Checkpoint(NamedTuple):
+    """Where a partition's next owner starts, and a note for it."""
+
+    offset: int
+    note: str = ""

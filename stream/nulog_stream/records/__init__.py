@@ -1,0 +1,1 @@
+"""Events and their templates to records, and records back to Python objects."""

@@ -1,0 +1,1 @@
+"""The sample, the trainer, and the model versions that the workers share."""

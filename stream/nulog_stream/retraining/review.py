@@ -1,0 +1,49 @@
+"""Check a candidate model against the current one, on lines that it did not learn from.
+
+There are no labels, so this catches a model that went wrong, not one that is a little worse.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.training.sample import Sample
+from nulog_stream.inputs.samples import SampledLine
+
+if TYPE_CHECKING:
+    from nulog_model import Parser
+
+_LEAST_TEXT_KEPT = 1 / 3
+_MOST_GROWTH, _ALLOWED_EXTRA = 1.25, 3
+
+
+def hold_back(sample: Sample[SampledLine]) -> tuple[list[SampledLine], list[SampledLine]]:
+    """Lines to learn from, and one line of each shape that has several. No shape goes unlearned."""
+    by_shape = sample.by_shape().values()
+    learned = [line for lines in by_shape for line in lines[:-1] or lines]
+    return learned, [lines[-1] for lines in by_shape if len(lines) > 1]
+
+
+def objection(current: "Parser", candidate: "Parser", messages: Sequence[str]) -> str | None:
+    """Why the candidate is worse, or None."""
+    if not all(weights.isfinite().all() for weights in candidate.bundle.judge.network.parameters()):
+        return "its training diverged"
+    before, after = current.parse_batch(messages), candidate.parse_batch(messages)
+    if after.new > before.new:
+        return f"it has no template for {after.new} held-back lines, against {before.new}"
+    old_count, new_count = (len(set(batch.templates)) for batch in (before, after))
+    if new_count > _MOST_GROWTH * old_count + _ALLOWED_EXTRA:
+        return f"it splits the held-back lines into {new_count} templates, against {old_count}"
+    # By template, so that one large and proper merge does not count as a collapse.
+    kept = defaultdict(list)
+    for old, new in zip(before.templates, after.templates, strict=True):
+        kept[new.id].append(min(1.0, _constant_text(new.text) / _constant_text(old.text)))
+    if kept and (share := fmean(map(fmean, kept.values()))) < _LEAST_TEXT_KEPT:
+        return f"its templates keep only {share:.0%} of the held-back lines' constant text"
+    return None
+
+
+def _constant_text(template: str) -> int:
+    return 1 + len(template.replace(WILDCARD, ""))

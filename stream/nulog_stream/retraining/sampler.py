@@ -1,0 +1,67 @@
+"""Choose the lines that a worker puts on the sample topic."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from nulog_model.training.sample import LINES_PER_SHAPE, LONGEST_LINE, Sample
+from nulog_stream.inputs.samples import SampledLine, sample_key
+
+_FLUSH_SHAPES = 2000
+_FLUSH_BYTES = 512 << 10
+_REMEMBERED_SHAPES = 100_000
+
+
+class Sampler:
+    """A few lines of each shape and service in each window, at a bounded rate.
+
+    Known shapes are sampled again in every window: that is how the catalog sees them still in use.
+    """
+
+    def __init__(self, window_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+        self._window_seconds = window_seconds
+        self._clock = clock
+        self._window_start = clock()
+        self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
+        self._new_lines = 0
+        # Lines sent in this window, and the services and shapes that have had enough, by hash.
+        self._sent: Counter[int] = Counter()
+        self._complete: set[int] = set()
+        self._hashes: dict[bytes, int] = {}
+
+    def offer(
+        self,
+        line_at: Callable[[int], SampledLine],
+        services: Sequence[str | None],
+        shapes: Sequence[bytes],
+        new_lines: int,
+    ) -> None:
+        self._new_lines += new_lines
+        complete, buffer = self._complete, self._buffer
+        for index, hashed in enumerate(map(hash, zip(services, shapes, strict=True))):
+            if hashed in complete or buffer.has_enough(
+                key := sample_key(services[index], shapes[index])
+            ):
+                continue
+            buffer.add([line := line_at(index)], [key])
+            if len(line) <= LONGEST_LINE:
+                self._hashes[key] = hashed
+
+    def take(self) -> tuple[list[SampledLine], int]:
+        """The lines to send, and how many lines were new to the model since the last call."""
+        chosen = []
+        for key, lines in self._buffer.by_shape().items():
+            hashed = self._hashes[key]
+            chosen += lines[: max(LINES_PER_SHAPE - self._sent[hashed], 0)]
+            self._sent[hashed] += len(lines)
+            if self._sent[hashed] >= LINES_PER_SHAPE:
+                self._complete.add(hashed)
+        self._hashes.clear()
+        now = self._clock()
+        if now - self._window_start >= self._window_seconds or len(self._sent) > _REMEMBERED_SHAPES:
+            self._window_start = now
+            self._sent.clear()
+            self._complete.clear()
+        self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
+        new_lines, self._new_lines = self._new_lines, 0
+        return chosen, new_lines

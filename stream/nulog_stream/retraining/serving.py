@@ -1,0 +1,87 @@
+"""Keep the current model version loaded, and follow the model topic for the next."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+
+from nulog_model import ModelError, Parser
+from nulog_stream.config.settings import Settings
+from nulog_stream.errors import UserError
+from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.retraining.model_topic import Chain, open_models
+from nulog_stream.retraining.models import load_parser
+from nulog_stream.runtime import logs, metrics
+
+_WARMED_SHAPES, _WARMED_TOGETHER, _WARMING_SECONDS = 20_000, 64, 5
+
+
+class Current(NamedTuple):
+    parser: Parser
+    unwrapper: Unwrapper
+
+
+class Serving:
+    """`current` is replaced whole, by another thread, so read it once for each batch."""
+
+    def __init__(self, settings: Settings, chain: Chain) -> None:
+        self._settings = settings
+        self._unwrapper = Unwrapper(settings.input)
+        self.published_at: float | None = None
+        # A batch's passes are too small for threads to pay. More workers are the way to more cores.
+        torch.set_num_threads(1)
+        try:
+            self._adopt(load_parser(settings.model, chain.data), chain)
+        except ModelError as error:
+            if chain.data is None:
+                raise
+            raise UserError(f"cannot use the model on {settings.topics.models}: {error}") from None
+
+    def swap(self, chain: Chain) -> None:
+        try:
+            parser = load_parser(self._settings.model, chain.data)
+            _warm_up(parser, self.current.parser.shapes_in_use(_WARMED_SHAPES))
+            self._adopt(parser, chain)
+        except (ModelError, RuntimeError) as error:
+            logs.warn("cannot load the new model: the current one serves on", cause=error)
+
+    def _adopt(self, parser: Parser, chain: Chain) -> None:
+        version, templates = parser.version, len(parser.catalog.active)
+        # The same unwrapper keeps what it has remembered.
+        if parser.bundle.layouts != self._unwrapper.layouts:
+            self._unwrapper = Unwrapper(self._settings.input, parser.bundle.layouts)
+        self.current = Current(parser, self._unwrapper)
+        self.version, self.pinned = version, chain.pinned
+        self.published_at = chain.history[-1].published_at if chain.history else None
+        metrics.MODEL.info({"version": version})
+        metrics.TEMPLATES.set(templates)
+        logs.info("serving a model", model=version, templates=templates)
+
+
+def _warm_up(parser: Parser, shapes: Sequence[bytes]) -> None:
+    """With an empty memo, the first batches after a swap would each take many times as long."""
+    deadline = time.monotonic() + _WARMING_SECONDS
+    for start in range(0, len(shapes), _WARMED_TOGETHER):
+        if (started := time.monotonic()) > deadline:
+            break
+        parser.remember(shapes[start : start + _WARMED_TOGETHER])
+        # At least half of the interpreter's time stays with the lines.
+        time.sleep(time.monotonic() - started)
+
+
+@contextmanager
+def serve_models(settings: Settings) -> Iterator[Serving]:
+    """Blocks until the current version is loaded."""
+    with open_models(settings) as topic:
+        serving = Serving(settings, topic.chain)
+        stop = threading.Event()
+        follower = threading.Thread(target=topic.follow, args=(stop, serving.swap), daemon=True)
+        follower.start()
+        try:
+            yield serving
+        finally:
+            stop.set()
+            follower.join(timeout=5)

@@ -1,0 +1,60 @@
+"""One retrain, in a process of its own: sample and current version in, next version out."""
+
+import os
+import sys
+import threading
+
+from nulog_model import ModelError, Parser
+from nulog_stream.config.settings import Settings
+from nulog_stream.errors import UserError
+from nulog_stream.inputs.samples import sample_of
+from nulog_stream.retraining.model_topic import open_models
+from nulog_stream.retraining.models import learn, load_parser
+from nulog_stream.retraining.review import hold_back, objection
+from nulog_stream.retraining.sample_topic import read_sample
+from nulog_stream.retraining.versions import release
+from nulog_stream.runtime import logs
+
+
+def retrain(settings: Settings) -> None:
+    with open_models(settings) as models:
+        lines, held_back = hold_back(sample_of(read_sample(settings)))
+        if models.chain.pinned or not lines:
+            logs.info("nothing to learn: the model is pinned, or the sample is empty")
+            return
+        logs.info("training from the sample", lines=len(lines), held_back=len(held_back))
+        current = load_parser(settings.model, models.chain.data)
+        candidate = Parser(bundle=current.pin(settings.model.pinned_templates).bundle)
+        unwrapper = learn(candidate, settings.input, lines)
+        if reason := objection(current, candidate, unwrapper.messages_of(held_back)):
+            logs.warn("the candidate is refused: the current model serves on", reason=reason)
+            sys.exit(1)
+        elif release(settings, models, candidate, "retrain"):
+            templates = len(candidate.catalog.active)
+            logs.info("published a model", model=candidate.version, templates=templates)
+        else:
+            logs.warn("another trainer published first: this model is dropped")
+
+
+def _exit_with_worker() -> None:
+    """The worker holds our stdin open for as long as it lives."""
+    while os.read(0, 1024):
+        pass
+    os._exit(1)
+
+
+def main() -> None:
+    logs.configure()
+    settings = Settings.model_validate_json(sys.stdin.readline())
+    threading.Thread(target=_exit_with_worker, daemon=True).start()
+    # The worker's lines come first.
+    os.nice(10)
+    try:
+        retrain(settings)
+    except (UserError, ModelError) as error:
+        logs.warn("the trainer stopped", cause=error)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""`nulog run`. Start at `worker.py`."""

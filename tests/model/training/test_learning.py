@@ -1,0 +1,150 @@
+from itertools import islice
+from math import exp
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness import rebuilt, squeeze
+from nulog_model import Parser
+from nulog_model.training import learning
+from nulog_stream.demo.shop import demo_lines
+from strategies import lines
+
+NAMES = ["ana", "Li Wei", "bo", "Mary Ann Lee", "dmitri", "hana", "Kofi", "noor", "mark", "june"]
+WORDS = "billing search export refunds shipping images reviews audit coupons stock alerts".split()
+# Lines, and the templates that they should get.
+EVENTS = {
+    "names": ([f"login by {name} accepted" for name in NAMES], ["login by <*> accepted"]),
+    "everyday words": (
+        [f"the scheduler skipped {word} because it is still busy" for word in WORDS],
+        ["the scheduler skipped <*> because it is still busy"],
+    ),
+    "meaningful words": (
+        [
+            f"[vm: 4f1c9a2{n}] VM {verb} (power event)"
+            for n in range(9)
+            for verb in ("Started", "Paused")
+        ],
+        ["[vm: <*>] VM Paused (power event)", "[vm: <*>] VM Started (power event)"],
+    ),
+    "lists": (["evicted [4, 9]", "evicted [4, 9, 12, 30]", "evicted [7]"], ["evicted [<*>]"]),
+    "empty values": (
+        ["mail refused: sender= code=5", "mail refused: sender=a@b.example code=4"],
+        ["mail refused: sender=<*> code=<*>"],
+    ),
+    "optional values": (
+        ["peer 10.0.0.1 () left", "peer 10.0.0.2 (db.example.com) left"],
+        ["peer <*> (<*>) left"],
+    ),
+    "units": (
+        ["snapshot written, size 11.6 KB", "snapshot written, size 3.1 MB"],
+        ["snapshot written, size <*>"],
+    ),
+    "dates": (
+        ["lease ends at Sun Jul 17 15:09:16 2005", "lease ends at Mon Aug  1 09:00:55 2005"],
+        ["lease ends at <*>"],
+    ),
+    "a URL": (["fetched http://db.example:8443/a?b=1 in 0.25."], ["fetched <*> in <*>."]),
+    "Chinese": (
+        ["订单 8841 处理完成,耗时300ms", "订单 17 处理完成,耗时9ms"],
+        ["订单 <*> 处理完成,耗时<*>"],
+    ),
+    "Chinese without spaces": (["订单8841处理完成", "订单17处理完成"], ["订单<*>处理完成"]),
+    "commas": (["put,eu-1,412,ok", "put,eu-2,77,ok"], ["put,<*>,<*>,ok"]),
+    "bars": (["put|eu-1|412|ok", "put|eu-2|77|ok"], ["put|<*>|<*>|ok"]),
+}
+ALL_LINES = [line for event_lines, _ in EVENTS.values() for line in event_lines] * 5
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return Parser("cpu").fit(ALL_LINES)
+
+
+@pytest.fixture
+def no_finetuning(monkeypatch):
+    monkeypatch.setattr(learning, "finetune", lambda base, *_: base)
+
+
+def templates(parser, lines):
+    return sorted({parsed.template for parsed in parser.parse(lines)})
+
+
+@pytest.mark.parametrize("kind", EVENTS)
+def test_each_event_gets_one_template(learned, kind):
+    event_lines, expected = EVENTS[kind]
+    assert templates(learned, event_lines) == expected
+
+
+def test_a_value_of_several_words_is_one_parameter_seen_before_or_not(learned):
+    parsed = learned.parse(["login by Li Wei accepted", "login by Zoe van Dam accepted"])
+    assert [one.params for one in parsed] == [["Li Wei"], ["Zoe van Dam"]]
+
+
+def test_an_unseen_event_is_not_swallowed_by_its_neighbour(learned):
+    unseen = ["[vm: 4f1c9a20] VM Stopped (power event)", "login by ana rejected"]
+    stopped, rejected = learned.parse(unseen)
+    assert "Stopped" in stopped.template
+    assert "rejected" in rejected.template
+
+
+def test_masked_prediction_learns_which_word_never_varies():
+    seen = [f"cache {name} attached to shard0 in 5 ms" for name in WORDS] * 8
+    network = Parser("cpu").fit(seen).bundle.judge
+    words = [f" {word}" for word in "cache audit attached to shard0 in \udcff ms".split()]
+    constant, varying = network.surprises([(words, 4), (words, 1)])
+    assert exp(-constant) > 0.8
+    assert exp(-varying) < 0.3
+    (scores,) = network.scores([words], [[1.0] * len(words)])
+    assert scores[4] < 0 < scores[1]
+
+
+def test_finetuning_leaves_the_parameter_head_as_it_was(base, trained):
+    words = [f" {word}" for word in "nobody has seen this line on host7".split()]
+    (before,), (after,) = (parser.bundle.judge.logits([words]) for parser in (base, trained))
+    assert after == before
+
+
+def test_the_order_of_the_lines_changes_nothing(learned):
+    shuffled = Random(1).sample(ALL_LINES, len(ALL_LINES))
+    assert Parser("cpu").fit(shuffled).parse(ALL_LINES) == learned.parse(ALL_LINES)
+
+
+def test_a_retrain_on_like_traffic_keeps_every_id_and_forgets_nothing(trained):
+    later = list(islice(demo_lines(5), 2000))
+    retrained = Parser(bundle=trained.bundle).fit(line for line in later if "login" not in line)
+    assert retrained.version != trained.version
+    assert retrained.parse_batch(later).templates == trained.parse_batch(later).templates
+    assert retrained.parse_batch(later).new == 0
+
+
+def test_a_replacement_is_recorded_even_when_the_old_lines_are_gone(no_finetuning):
+    before, *after = (f"the scheduler skipped {word} because it is still busy" for word in WORDS)
+    parser = Parser("cpu").fit([before])
+    (old,) = parser.parse([before])
+    (new,) = parser.fit(after).parse([before])
+    assert (old.params, new.params) == ([], ["billing"])
+    successors = {entry.template.id: entry.replaced_by for entry in parser.catalog.entries}
+    assert successors == {old.template_id: new.template_id, new.template_id: None}
+
+
+def test_past_the_cap_the_longest_unseen_go_first(no_finetuning, monkeypatch):
+    monkeypatch.setattr(learning, "MAX_TEMPLATES", 2)
+    parser = Parser("cpu").fit(["the disk is full"]).fit(["shutting down now"]).fit(["hello"])
+    assert {entry.template.text for entry in parser.catalog.active} == {
+        "shutting down now",
+        "hello",
+    }
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(lines, min_size=1, max_size=12), min_size=1, max_size=2))
+def test_every_line_that_was_learned_is_catalogued_and_rebuilds(base, no_finetuning, samples):
+    parser = Parser(bundle=base.bundle)
+    for sample in samples:
+        seen = [line for line in sample if line.strip()]
+        assert parser.fit(seen).parse_batch(seen).new == 0
+        for line, parsed in zip(seen, parser.parse(seen), strict=True):
+            assert rebuilt(parsed.template, parsed.params) == squeeze(line)
