@@ -15,6 +15,8 @@ from harness import ROOT, Monitor, Worker, numbered, program, until
 from nulog_stream.demo.broker import free_port
 from nulog_stream.runtime import metrics
 
+pytestmark = pytest.mark.slow
+
 CHART = ROOT / "deploy" / "helm" / "nulog-stream"
 REQUIRED = {"image.repository": "example/nulog-stream", "config.kafka.bootstrap_servers": "k:9092"}
 EVERYTHING = {

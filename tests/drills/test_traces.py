@@ -3,6 +3,8 @@
 import time
 from itertools import chain
 
+import pytest
+
 from harness import check_record, in_pod, traceback_lines, until
 
 CART, PAY = traceback_lines("KeyError"), traceback_lines("TimeoutError")
@@ -46,29 +48,17 @@ def test_two_pods_interleaved_tracebacks_are_two_events(deployment):
     check_two_events(deployment)
 
 
-def test_they_are_also_when_the_worker_is_killed_in_the_middle(deployment):
+# With all but the last line sent, the first event goes out, and its lines lie past the offset.
+@pytest.mark.parametrize(("sent", "committed"), [(4, 1), (7, 2)])
+def test_they_are_also_when_the_worker_is_killed_in_the_middle(deployment, sent, committed):
     first = deployment.start()
     with deployment.producer(linger_ms=0) as producer:
         send(producer, deployment, [BEFORE])
         until(lambda: deployment.committed() == 1)
-        send(producer, deployment, MIXED[:4])
-        until(lambda: first.metric("nulog_messages_in_total") == 5)
+        send(producer, deployment, MIXED[:sent])
+        until(lambda: first.metric("nulog_messages_in_total") == 1 + sent)
+        until(lambda: deployment.committed() == committed)
         first.process.kill()
-        assert deployment.committed() == 1
-        send(producer, deployment, MIXED[4:])
-    deployment.start()
-    check_two_events(deployment)
-
-
-def test_a_successor_repeats_no_line_of_an_event_that_went_out(deployment):
-    """The offset waits at the second traceback, and the first one's lines lie past it."""
-    first = deployment.start()
-    with deployment.producer(linger_ms=0) as producer:
-        send(producer, deployment, [BEFORE])
-        until(lambda: deployment.committed() == 1)
-        send(producer, deployment, MIXED[:-1])
-        until(lambda: deployment.committed() == 2)
-        first.process.kill()
-        send(producer, deployment, MIXED[-1:])
+        send(producer, deployment, MIXED[sent:])
     deployment.start()
     check_two_events(deployment)

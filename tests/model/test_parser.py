@@ -34,6 +34,7 @@ def test_parameters_always_rebuild_the_line(base, trained, lines):
 
 @settings(max_examples=60)
 @given(st.lists(batches, max_size=3))
+@pytest.mark.slow
 def test_the_memo_never_changes_an_answer(trained, batches):
     """`trained` keeps all that it was ever asked. The others forget, or never remember."""
     forgetful = Parser(bundle=trained.bundle, memo_bytes=8000)

@@ -7,6 +7,8 @@ import pytest
 from harness import ROOT, nulog
 from nulog_model import Parser
 
+pytestmark = pytest.mark.slow
+
 STORED = ROOT / "tests" / "fixtures" / "0.1.0"
 THEN = [json.loads(line) for line in (STORED / "records.jsonl").read_text().splitlines()]
 _KEPT = "timestamp level message template template_id params param_names model".split()

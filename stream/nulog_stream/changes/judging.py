@@ -1,8 +1,13 @@
-"""Judge one whole window against the history before it."""
+"""Judge one whole window against the history before it.
 
+To add a kind of alert, write a `Finder`, list it in `_FINDERS`, and add its name to
+`schemas/alert.json` and its style to `monitor/page/style.css`.
+"""
+
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 from nulog_stream.changes.catalog import PublishedCatalog
 from nulog_stream.changes.evidence import Evidence, Finding, highest_level
@@ -25,6 +30,21 @@ _MOST_EXAMINED = 20
 Alert = dict[str, Any]
 
 
+class Finder(Protocol):
+    def find(self) -> Iterable[Finding]: ...
+
+    def is_renaming(self, finding: Finding) -> bool:
+        """Whether a retrain explains it. Asked only of the most urgent findings."""
+
+
+# In this order, so that a template reported as new is not also a spike.
+_FINDERS: dict[str, Callable[[Evidence, Lineage], Finder]] = {
+    "new": Newcomers,
+    "spike": Spikes,
+    "silent": Silences,
+}
+
+
 class Judgement:
     """Of the window at the state's frontier. It notes in the state what it has reported."""
 
@@ -41,14 +61,13 @@ class Judgement:
         if learned < self._settings.learning_windows:
             return []
         evidence = self._evidence = Evidence(self._state, self._history, self._span, self._settings)
-        # In this order, so that a template reported as new is not also a spike.
         return [
-            *self._report("new", Newcomers(evidence, self._lineage)),
-            *self._report("spike", Spikes(evidence, self._lineage)),
-            *self._report("silent", Silences(evidence, self._lineage)),
+            alert
+            for kind, finder in _FINDERS.items()
+            for alert in self._report(kind, finder(evidence, self._lineage))
         ]
 
-    def _report(self, kind: str, finder: Newcomers | Spikes | Silences) -> list[Alert]:
+    def _report(self, kind: str, finder: Finder) -> list[Alert]:
         found = sorted(finder.find(), key=self._urgency)
         genuine = (finding for finding in found[:_MOST_EXAMINED] if not finder.is_renaming(finding))
         chosen = list(islice(genuine, MOST_ALERTS))

@@ -32,6 +32,8 @@ class Counts(BaseModel):
     # The partition's lines up to this time have been counted.
     parsed_to: _Number
     model: str
+    # The worker's `INPUT_RULES`. Release 0.1.0 wrote none.
+    input_rules: int = 1
     rows: list[Row]
 
 

@@ -60,6 +60,7 @@ class State:
     frontier: int = 0
     whole_from: int = 0
     model: str = ""
+    input_rules: int = 1
     lines: int = 0
     # When a worker last reported, in milliseconds.
     heard: int = 0

@@ -10,6 +10,7 @@ from operator import floordiv
 from typing import Any, NamedTuple
 
 from nulog_stream.changes.messages import OTHER, Counts, Description, Descriptions
+from nulog_stream.inputs import INPUT_RULES
 from nulog_stream.inputs.levels import Level
 
 # Between two calls of `take`. Further drafts are counted as `OTHER`; further examples wait.
@@ -198,6 +199,7 @@ class Tally:
             times=stretch.times,
             parsed_to=stretch.parsed_to,
             model=stretch.model,
+            input_rules=INPUT_RULES,
             rows=[(*key, count) for key, count in stretch.rows.items()],
         )
         self._queue(_fitted(counts))

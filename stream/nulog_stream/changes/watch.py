@@ -63,10 +63,13 @@ class Watch:
         if state.frontier < (oldest_open := sent // window_ms - OPEN_WINDOWS):
             state.frontier = state.whole_from = oldest_open
         entry = state.ledger.enter(message, sent)
-        if entry.hole_ms > _HARMLESS_HOLE_WINDOWS * window_ms:
+        # Under other rules a steady template may stop, and its lines come back as a new one.
+        is_read_anew = entry.is_new and message.input_rules != state.input_rules
+        if entry.hole_ms > _HARMLESS_HOLE_WINDOWS * window_ms or (is_read_anew and state.lines):
             resumed = min(message.times[0] if message.times else message.parsed_to, sent)
             state.whole_from = max(state.whole_from, resumed // window_ms + 1)
         if entry.is_new:
+            state.input_rules = message.input_rules
             self._count(message, sent)
         return self._judge()
 

@@ -63,6 +63,7 @@ def test_labels_fall_on_the_filled_values():
     assert {tuple(line[:5]) for line in labels} == {(0, 0, 0, 1, 0)}
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_weights():
     words = [f"{a}{b}{c} is well known" for a in "bdgkl" for b in "aeiou" for c in "mnprstvz"]
     sources = [*SOURCES, Source("lexicon", words, [])]

@@ -141,6 +141,7 @@ def test_past_the_cap_the_longest_unseen_go_first(no_finetuning, monkeypatch):
 
 @settings(max_examples=60)
 @given(st.lists(st.lists(lines, min_size=1, max_size=12), min_size=1, max_size=2))
+@pytest.mark.slow
 def test_every_line_that_was_learned_is_catalogued_and_rebuilds(base, no_finetuning, samples):
     parser = Parser(bundle=base.bundle)
     for sample in samples:

@@ -183,6 +183,7 @@ def test_when_everything_stops_one_alert_stands_for_all():
     assert len(stream.raised) == 1
 
 
+@pytest.mark.slow
 def test_a_flood_is_bounded_adds_up_and_hides_no_incident(stream):
     serial = iter(range(1 << 30))
     for minute in range(4):
@@ -255,3 +256,13 @@ def test_an_unusable_message_changes_nothing(stream, change):
             stream.watch.feed(value)
     assert (stream.watch.state.lines, stream.watch.state.ledger.uncounted) == (30 * 226, 0)
     assert ("window_seconds" in stream.watch.problem) == ("window_ms" in change)
+
+
+def test_an_upgrade_that_reads_lines_anew_raises_nothing_and_later_incidents_do(monkeypatch):
+    stream = Simulation()
+    stream.run(30, {"<*> [api] INFO cart is ready": 200})
+    monkeypatch.setattr("nulog_stream.changes.tally.INPUT_RULES", 99)
+    stream.run(30, {"cart is ready": 200})
+    assert stream.alerts == []
+    stream.run(3, {"cart is ready": 200, "failed to write <*>": 4})
+    assert stream.alerts == [("new", "failed to write <*>")]

@@ -5,9 +5,12 @@ import json
 from itertools import islice
 
 import numpy as np
+import pytest
 
 from harness import check_record, check_schema, nulog, until
 from nulog_stream.demo.shop import demo_lines
+
+pytestmark = pytest.mark.slow
 
 LINES = list(islice(demo_lines(), 600))
 

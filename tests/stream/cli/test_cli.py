@@ -10,6 +10,8 @@ from harness import NULOG, check_record, nulog, only_error
 from nulog_stream.demo.broker import free_port
 from nulog_stream.demo.shop import demo_lines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def log(tmp_path):

@@ -21,6 +21,8 @@ from nulog_stream.monitor.web import serve_page
 from nulog_stream.retraining.model_topic import Chain
 from simulation import MINUTE, Simulation, id_of
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>document.title='run'</script>"
 expect.set_options(timeout=30_000)
 

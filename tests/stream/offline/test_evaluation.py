@@ -44,6 +44,7 @@ def test_a_bad_labels_file_gets_its_cause(tmp_path, text, cause):
         read_labels("labels.csv")
 
 
+@pytest.mark.slow
 def test_the_command_shows_scores_and_the_worst_side_by_side(tmp_path):
     rows = ["Content,EventTemplate", "sent 5 bytes,sent <*> bytes", "exit code 1,exit code 1"]
     (tmp_path / "labels.csv").write_text("\n".join(rows))

@@ -57,6 +57,7 @@ def test_forty_values_and_special_characters_rebuild(from_file):
     assert "<*>" in record["params"]
 
 
+@pytest.mark.slow
 def test_csv_has_logparsers_columns_and_no_formula(tmp_path):
     (tmp_path / "a.log").write_text('Took 9 seconds\n=HYPERLINK("x")\n')
     text = nulog("parse", "a.log", "--csv", "--no-learn").stdout.decode("utf-8-sig")

@@ -9,6 +9,8 @@ from nulog_stream.inputs.times import Calendar
 from nulog_stream.offline.trace_grouping import group, key_by_name, key_by_pattern
 from nulog_stream.offline.trace_order import cut_off
 
+pytestmark = pytest.mark.slow
+
 STEPS = {
     "o": "opened a basket",
     "c": "charged the card",
