@@ -72,6 +72,10 @@ input:
   date_order: ''
   # How long an event waits for its next line, on Kafka and stdin. 0 holds nothing back.
   join_wait_ms: 150
+  # What to hide in records: credentials, emails, cards, ips, or param:NAME for a parameter.
+  mask: []
+  # With a key, each hidden value gets a pseudonym. Give it as NULOG_INPUT__MASK_KEY.
+  mask_key: ''
 
 batch:
   # A batch goes out when it has this many messages.
@@ -104,8 +108,10 @@ http:
   port: 9464
 
 monitor:
-  # The address that the page listens on. It shows log text, and has no login.
+  # The address that the page listens on. It shows log text, so off loopback it needs a token.
   host: 127.0.0.1
+  # The page's password. Give it as NULOG_MONITOR__TOKEN.
+  token: ''
   # Its port. 0 takes any free one.
   port: 9465
   # Names that the page may be opened under, besides localhost and IP addresses.

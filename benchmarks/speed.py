@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from functools import cache, partial
+from itertools import count
 from random import Random
 
 import orjson
@@ -59,7 +60,8 @@ def from_text(parser, line_format):
     def run(texts):
         reader = EventReader(unwrapper, "mix:")
         for number, batch in enumerate(batches(texts)):
-            reader.read([Line(*numbered) for numbered in enumerate(batch, number * BATCH)])
+            reader.feed(map(Line, count(number * BATCH), batch))
+            reader.read()
             reader.release(events := Events())
             enrichment.enrich(parser, events)
         reader.close(events := Events())
@@ -155,12 +157,12 @@ def more_lines(_):
 def more_templates(rounds):
     """Ten times the templates, all catalogued and all equally common"""
     forms, random, runs = lines.many_templates(50_000), Random(0), {}
-    for count in (5_000, 50_000):
+    for size in (5_000, 50_000):
         parser = Parser("cpu")
         # A sample holds 20,000 shapes, so a catalog of this size takes several retrains.
-        for start in range(0, count, 17_000):
-            parser.fit(form.format(1, 2) for form in forms[start : min(start + 17_000, count)])
-        known = forms[:count]
+        for start in range(0, size, 17_000):
+            parser.fit(form.format(1, 2) for form in forms[start : min(start + 17_000, size)])
+        known = forms[:size]
 
         def run(numbers, parse=from_text(parser, "message"), known=known):  # noqa: B008
             return parse([random.choice(known).format(one, one % 977) for one in numbers])

@@ -44,9 +44,10 @@ class Cluster:
         self.settings = KafkaSettings(bootstrap_servers=address)
 
     @contextmanager
-    def running(self, name, command=None, **settings):
+    def running(self, name, command=None, limit=8 << 20, **settings):
+        configs = {"message.timestamp.type": "LogAppendTime", "max.message.bytes": str(limit)}
         for topic in (f"{name}-in", name):
-            Admin(self.admin).create(topic, PARTITIONS, {"message.timestamp.type": "LogAppendTime"})
+            Admin(self.admin).create(topic, PARTITIONS, configs)
         settings = {
             "kafka__bootstrap_servers": self.address,
             "kafka__group_id": f"{name}-group",

@@ -1,5 +1,6 @@
 # Kafka, a worker, the monitor, and Fluent Bit shipping every *.log file in LOGS (by default
-# /var/log). The page is at http://127.0.0.1:9465/.
+# /var/log). The page is at http://127.0.0.1:9465/, with any user and the token as the password.
+#   export NULOG_MONITOR__TOKEN=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose.yaml up --build
 #   docker compose -f deploy/compose.yaml exec worker nulog tail
 name: nulog-stream
@@ -48,6 +49,7 @@ services:
     environment:
       NULOG_KAFKA__BOOTSTRAP_SERVERS: kafka:19092
       NULOG_MONITOR__HOST: 0.0.0.0
+      NULOG_MONITOR__TOKEN: ${NULOG_MONITOR__TOKEN:?choose a password for the page}
     ports:
       - 127.0.0.1:9465:9465
     read_only: true

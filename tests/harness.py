@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -72,7 +73,13 @@ def as_messages(values, apart_ms=0):
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
     return [
         SimpleNamespace(
-            offset=at, timestamp=1772360102480 + at * apart_ms, key=None, value=value, headers=()
+            topic="t",
+            partition=0,
+            offset=at,
+            timestamp=1772360102480 + at * apart_ms,
+            key=None,
+            value=value,
+            headers=(),
         )
         for at, value in enumerate(encoded)
     ]
@@ -93,7 +100,7 @@ def events_of(messages, layouts=None, **settings):
     """All that one partition's messages give."""
     unwrapper = Unwrapper(InputSettings(**settings), layouts)
     reader, events = PartitionReader(unwrapper, "t/0"), Events()
-    reader.read(messages, unwrapper, events)
+    reader.read(messages, unwrapper, events, most_bytes=math.inf)
     reader.release(events, is_live=False, everything=True)
     return events
 
@@ -188,8 +195,12 @@ class Worker:
 
 
 class Monitor(Worker):
-    def get(self, path, **options):
-        return http(self.wait_for("serving the page")["address"] + path[1:], **options)[:2]
+    token = ""
+
+    def get(self, path, headers=None, **options):
+        headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
+        address = self.wait_for("serving the page")["address"] + path[1:]
+        return http(address, headers=headers, **options)[:2]
 
     def overview(self):
         return json.loads(self.get("/api/overview")[1])

@@ -21,7 +21,7 @@ from nulog_model.templates.catalog import Catalog, Entry
 from nulog_model.templates.pattern import Slot
 from nulog_model.text.tokenizer import TOKENIZER_VERSION
 
-# 2 adds the header layouts of single services.
+# 2 adds the header layouts of single services, and the ids of erased templates.
 FORMAT = 2
 BASE_MODEL = "base.safetensors"
 _HEAD = "anomaly_head."
@@ -61,12 +61,12 @@ class Bundle:
             raise ModelError("it is not a NuLog model, or it is cut short") from None
         if not whole:
             raise ModelError("it is damaged: its checksum does not match")
-        manifest = json.loads(_as_bytes(tensors.pop("manifest")))
-        if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
-            raise ModelError("it was made by a newer release: upgrade nulog-stream")
         try:
+            manifest = json.loads(_as_bytes(tensors.pop("manifest")))
+            if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
+                raise ModelError("it was made by a newer release: upgrade nulog-stream")
             return cls._assemble(manifest, tensors, device)
-        except (KeyError, TypeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise ModelError(f"its manifest is not one that we can read: {error!r}") from None
 
     @classmethod
@@ -84,7 +84,13 @@ class Bundle:
         featurizer = Featurizer(manifest["lexicon"], architecture.buckets, architecture.classes)
         entries = map(_read_entry, manifest["templates"])
         key = bytes.fromhex(manifest["key"])
-        catalog = Catalog(entries, key, manifest["generation"], manifest["usual_surprise"])
+        catalog = Catalog(
+            entries,
+            key,
+            manifest["generation"],
+            manifest["usual_surprise"],
+            manifest.get("erased", {}),
+        )
         stored = {"": manifest["layouts"], **manifest.get("service_layouts", {})}
         layouts = {service: tuple(map(tuple, own)) for service, own in stored.items()}
         judge = Judge(network.to(device), featurizer)
@@ -100,9 +106,11 @@ class Bundle:
     def _tensors(self) -> dict[str, Tensor]:
         network = self.judge.network
         by_service = {service: own for service, own in sorted(self.layouts.items()) if service}
+        added = {"service_layouts": by_service, "erased": self.catalog.erased}
+        added = {name: part for name, part in added.items() if part}
         manifest = {
             # The oldest format that holds it all, so that a stored bundle keeps its version.
-            "format": FORMAT if by_service else 1,
+            "format": FORMAT if added else 1,
             "tokenizer": self.tokenizer,
             "architecture": asdict(network.architecture),
             "lexicon": self.judge.featurizer.lexicon,
@@ -112,7 +120,7 @@ class Bundle:
             "templates": [_write_entry(entry) for entry in self.catalog.entries],
             "pins": self.pins,
             "layouts": self.layouts.get("", ()),
-            **({"service_layouts": by_service} if by_service else {}),
+            **added,
         }
         head = self.anomaly_head.state_dict(prefix=_HEAD) if self.anomaly_head else {}
         weights = {
@@ -138,11 +146,14 @@ def _write_entry(entry: Entry) -> dict[str, Any]:
 
 def _read_entry(stored: dict[str, Any]) -> Entry:
     pattern = tuple(
-        part if isinstance(part, str) else Slot(part[0], part[1], frozenset(part[2]), part[3])
-        for part in stored["pattern"]
+        part if isinstance(part, str) else _read_slot(*part) for part in stored["pattern"]
     )
     types = tuple(stored["param_types"])
     return Entry(pattern, stored["last_seen"], types, stored["replaced_by"], stored["novelty"])
+
+
+def _read_slot(spaced: bool, optional: bool, known: list[int], open_to: int) -> Slot:
+    return Slot(spaced, optional, frozenset(known), open_to)
 
 
 def _checksum(tensors: dict[str, Tensor]) -> bytes:

@@ -61,14 +61,23 @@ class Parser:
     def catalog(self) -> Catalog:
         return self.bundle.catalog
 
-    def fit(self, lines: Iterable[str] | Sample[str], progress: Progress = lambda *_: None) -> Self:
-        """Learn from a bounded sample of `lines`. Known templates keep their ids."""
+    def fit(
+        self,
+        lines: Iterable[str] | Sample[str],
+        progress: Progress = lambda *_: None,
+        *,
+        least_lines: int = 1,
+    ) -> Self:
+        """Learn from a bounded sample of `lines`. Known templates keep their ids.
+
+        A new template is catalogued only if it has `least_lines` lines.
+        """
         if isinstance(lines, Sample):
             sample = lines
         else:
             sample = Sample[str]()
             sample.extend(_not_one_string(lines))
-        self._adopt(learn(self.bundle, sample, progress))
+        self._adopt(learn(self.bundle, sample, progress, least_lines))
         return self
 
     def fit_anomalies(self, lines: Iterable[str], alerts: Iterable[bool]) -> Self:

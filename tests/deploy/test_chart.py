@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from base64 import b64decode
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -132,6 +133,10 @@ def test_the_rendered_pods_run_on_a_read_only_install(deployment, broker, tmp_pa
     )
     (scratch := tmp_path / "tmp").mkdir()
 
+    def secret(variable):
+        source = variable["valueFrom"]["secretKeyRef"]
+        return b64decode(objects["Secret", source["name"]]["data"][source["key"]]).decode()
+
     def start(role, kind):
         pod = objects["Deployment", f"logs-nulog-{role}"]["spec"]["template"]
         (container,) = pod["spec"]["containers"]
@@ -139,7 +144,7 @@ def test_the_rendered_pods_run_on_a_read_only_install(deployment, broker, tmp_pa
         sandbox += ["--bind", scratch, scratch, "--clearenv", "--setenv", "TMPDIR", scratch]
         sandbox += ["--setenv", "PATH", Path(sys.executable).parent]
         for variable in container["env"]:
-            sandbox += ["--setenv", variable["name"], variable["value"]]
+            sandbox += ["--setenv", variable["name"], variable.get("value") or secret(variable)]
         mounted = {"/etc/nulog/config/config.yaml": tmp_path / "mounted.yaml"}
         command = [*sandbox, *(mounted.get(word, word) for word in container["command"])]
         running = kind(command, {}, tmp_path / f"{role}.log")
@@ -148,6 +153,7 @@ def test_the_rendered_pods_run_on_a_read_only_install(deployment, broker, tmp_pa
 
     worker, container = start("worker", Worker)
     monitor, page = start("monitor", Monitor)
+    monitor.token = secret(page["env"][1])
     deployment.send(map(numbered, range(1500)))
     assert len(deployment.read().wait_for(1500)) == 1500
     worker.wait_for("published a model")
@@ -157,10 +163,12 @@ def test_the_rendered_pods_run_on_a_read_only_install(deployment, broker, tmp_pa
 
     until(lambda: monitor.status("lines") == 1500)
     assert f":{page['ports'][0]['containerPort']}/" in monitor.wait_for("serving the")["address"]
-    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-        assert monitor.get(page[probe]["httpGet"]["path"])[0] == 200
     for host, status in {"logs-nulog-monitor.default.svc": 200, "other.example": 403}.items():
         assert monitor.get("/", headers={"Host": host})[0] == status
+    monitor.token = "wrong"
+    assert [monitor.get(path)[0] for path in ("/", "/api/overview")] == [401, 401]
+    for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+        assert monitor.get(page[probe]["httpGet"]["path"])[0] == 200
 
 
 def test_only_the_monitor_is_behind_the_pages_service_and_it_can_be_left_out():

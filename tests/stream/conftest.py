@@ -7,7 +7,8 @@ from harness import as_messages, check_record, events_of
 from nulog_stream.config.settings import InputSettings
 from nulog_stream.offline import parsing
 from nulog_stream.records import enrichment
-from nulog_stream.worker.conversion import dead_letters
+from nulog_stream.records.masks import Masks
+from nulog_stream.worker.dead_letters import dead_letters
 
 
 def _finished(made):
@@ -23,8 +24,10 @@ def from_kafka(base):
 
     def read(*values, parser=base, apart_ms=0, **settings):
         events = events_of(as_messages(values, apart_ms), parser.bundle.layouts, **settings)
-        records, _ = enrichment.enrich(parser, events)
-        return _finished(records) + [json.loads(letter) for letter in dead_letters(events)]
+        records, _ = enrichment.enrich(parser, events, masks := Masks(InputSettings(**settings)))
+        return _finished(records) + [
+            json.loads(letter) for (letter,) in dead_letters(events, masks)
+        ]
 
     return read
 

@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The pods' config.yaml. Any setting can stand here but the password.
+# The pods' config.yaml. Any setting can stand here but a password, token or key.
 config:
   kafka:
     # Required.
@@ -51,6 +51,9 @@ trainer:
 # `nulog monitor`: it writes log-alerts, and serves the page on the Service <name>-monitor.
 monitor:
   enabled: true
+  # A Secret whose key `token` is the page's password. Empty makes one, named <name>-monitor.
+  # Give your own if you deploy with `helm template`, which would make a new one each time.
+  tokenSecret: ""
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
@@ -66,8 +69,7 @@ networkPolicy:
   # Who may scrape /metrics. It holds counts, and no log text.
   metricsFrom:
     - namespaceSelector: {}
-  # Who may open the monitor's page, besides `kubectl port-forward`. It shows log text and has no
-  # login, so the default is the pods of this namespace.
+  # Who may reach the monitor's page, besides `kubectl port-forward`. They need its token too.
   pageFrom:
     - podSelector: {}
   # Where the pods may connect besides DNS. Empty means anywhere, as brokers advertise

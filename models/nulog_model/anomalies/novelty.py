@@ -31,7 +31,7 @@ def calibrate(catalog: Catalog, sightings: dict[str, int], judge: Judge) -> Cata
     for entry, surprise, count in zip(seen, surprises, counts, strict=True):
         score = as_score(surprise / (surprise + usual) / (1 + count))
         entries[entry.template.id] = replace(entry, novelty=score)
-    return Catalog(entries.values(), catalog.key, catalog.generation, usual)
+    return Catalog(entries.values(), catalog.key, catalog.generation, usual, catalog.erased)
 
 
 def novelties(patterns: Sequence[Pattern], catalog: Catalog, judge: Judge) -> list[float]:

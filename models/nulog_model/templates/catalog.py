@@ -1,7 +1,7 @@
 """The templates that a model version knows, and which of them a shape belongs to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -49,6 +49,7 @@ class Catalog:
     """Immutable. `key` is that of the slots' fingerprints; `generation` counts the retrains.
 
     `usual_surprise` is masked prediction's on the sample, and 0 before there was one.
+    `erased` gives the successor of each template that held a credential. Only its id is kept.
     """
 
     def __init__(
@@ -57,11 +58,13 @@ class Catalog:
         key: bytes = b"",
         generation: int = 0,
         usual_surprise: float = 0.0,
+        erased: Mapping[str, str] = {},
     ) -> None:
         self.entries = sorted(entries, key=lambda entry: entry.template.id)
         self.key = key
         self.generation = generation
         self.usual_surprise = usual_surprise
+        self.erased = erased
         self.active = [entry for entry in self.entries if entry.replaced_by is None]
         self.uses = Counter(word for entry in self.active for word in set(entry.constants))
         self._by_rarest_word: dict[str, list[Entry]] = defaultdict(list)

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from nulog_model.text.common_words import common_words
 from nulog_model.text.shape import NUMBER, shape_bytes
 from nulog_model.text.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
 
 # The marks that stand between the items of a list, or the parts of one value.
 SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}
 _MOST_KNOWN_WORDS = 256
+# The fingerprint of every word that is not common: a slot that has held one takes them all.
+UNCOMMON = 0
 _ID = re.compile(rf"[0-9{NUMBER}]")
 
 # The words that each slot takes, as (first, past the last).
@@ -42,9 +45,19 @@ Pattern = tuple[str | Slot, ...]
 
 
 def fingerprint(word: str, key: bytes) -> int:
-    """A keyed hash that stands for a word in a bundle, which must not hold raw values."""
+    """What stands for a word in a bundle. Any hash can be guessed, so only common words get one."""
+    return _hash(word, key) if word.lstrip(" ") in common_words() else UNCOMMON
+
+
+def _hash(word: str, key: bytes) -> int:
     digest = hashlib.blake2b(shape_bytes(word.lstrip(" ")), digest_size=6, key=key).digest()
     return int.from_bytes(digest)
+
+
+def _has_held(slot: Slot, word: str, key: bytes) -> bool:
+    # A bundle of 0.1.0 has hashes of all words, until it is retrained.
+    is_like = UNCOMMON in slot.known and word.lstrip(" ") not in common_words()
+    return (is_like and not word.endswith(FIXED)) or _hash(word, key) in slot.known
 
 
 def text_of(pattern: Iterable[str | Slot]) -> str:
@@ -130,7 +143,7 @@ def _slot_ends(
         if start < walked:
             continue
         for index in range(start, len(words)):
-            if values[index] or (slot.known and fingerprint(words[index], key) in slot.known):
+            if values[index] or (slot.known and _has_held(slot, words[index], key)):
                 ends.setdefault(index + 1, start)
                 walked = index + 1
             elif index == start or words[index].lstrip(" ") not in SEPARATORS:

@@ -36,7 +36,8 @@ _SQL_VALUE = re.compile(
        | \w++""",
     re.VERBOSE,
 )
-_JSON_TOKEN = re.compile(rf'"{QUOTED}"|[^\s"{{}}\[\],:]++|\S')
+# A string that is never closed runs to the end, or each quote in it would start another search.
+_JSON_TOKEN = re.compile(rf'"{QUOTED}"?|[^\s"{{}}\[\],:]++|\S')
 _JSON_START = re.compile(rf'\{{\s*+"{QUOTED}"\s*+:')
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
+from nulog_model.text.credentials import Span, find_credentials, merged
 from nulog_model.text.grammars import Ruled, by_grammar
 from nulog_model.text.shape import NUMBER, shape_bytes, shape_text
 
@@ -41,6 +42,9 @@ _PLAIN_VALUE = re.compile(
 )
 _FIXED_STRETCH = re.compile(rf"({NUMBER}|<\*>)|(?=\S)(?:[^<{NUMBER}]|<(?!\*>))++")
 _WORD = re.compile(rf"[\w{NUMBER}{FIXED}]|<\*>")
+_NOT_HIDDEN = re.compile(rb"\0+")
+# A token's start, end and word.
+_Stretch = tuple[int, int, str]
 
 
 class Token(NamedTuple):
@@ -57,18 +61,48 @@ def tokenize(shape: str, version: int = TOKENIZER_VERSION, *, grammars: bool = T
     Past `MAX_TOKENS` the tail is the last token. It reads as a number, so it is one parameter.
     """
     shape = shape.rstrip()
-    tokens: list[Token] = []
-    done = 0
-    for start, end, word in _stretches(shape, by_grammar(shape, version) if grammars else None):
-        if len(tokens) == MAX_TOKENS:
-            tokens.append(Token(shape[done:start], shape[start:], NUMBER))
-            break
+    ruled = by_grammar(shape, version) if grammars else None
+    stretches = list(islice(_stretches(shape, ruled), MAX_TOKENS + 1))
+    if len(stretches) > MAX_TOKENS:
+        start, _, _ = stretches.pop()
+        stretches.append((start, len(shape), NUMBER))
+    # In every version: no stored template is worth a leak.
+    if grammars and (secrets := find_credentials(shape)):
+        stretches = sorted(_around(secrets, stretches, shape))
+    tokens, done = [], 0
+    for start, end, word in stretches:
         tokens.append(Token(shape[done:start], shape[start:end], word))
         done = end
     return tokens
 
 
-def _stretches(shape: str, ruled: Ruled | None) -> Iterator[tuple[int, int, str]]:
+def _around(secrets: list[Span], stretches: list[_Stretch], shape: str) -> Iterator[_Stretch]:
+    """Each secret reads as one number, together with any value, such as a URL, that it is in."""
+    hidden = bytearray(len(shape) + 1)
+
+    def hide(spans: list[Span]) -> None:
+        for start, end in spans:
+            hidden[start:end] = b"\1" * (end - start)
+
+    hide(secrets)
+    values = [(start, end) for start, end, word in stretches if is_plain_value(word)]
+    hide(secrets := merged(secrets + [span for span in values if 1 in hidden[slice(*span)]]))
+    yield from ((start, end, NUMBER) for start, end in secrets)
+    for start, end, word in stretches:
+        if 1 not in hidden[start : max(end, start + 1)]:
+            yield start, end, word
+            continue
+        for piece in _NOT_HIDDEN.finditer(hidden, start, end):
+            if text := (whole := shape[slice(*piece.span())]).strip():
+                first = piece.start() + whole.index(text)
+                yield (
+                    first,
+                    first + len(text),
+                    " ".join(text.split()) + FIXED * word.endswith(FIXED),
+                )
+
+
+def _stretches(shape: str, ruled: Ruled | None) -> Iterator[_Stretch]:
     ruled = ruled or Ruled(len(shape), len(shape), iter(()))
     for found in _TOKEN.finditer(shape, 0, ruled.start):
         yield *found.span(), found[0]

@@ -16,6 +16,7 @@ from nulog_model.templates.pattern import Pattern, Slot, outline, slots_of, with
 from nulog_model.text.shape import Folded, shape_text
 from nulog_model.text.tokenizer import TOKENIZER_VERSION, Token, tokenize, words_of
 from nulog_model.text.value_types import UNTYPED, common_type
+from nulog_model.training.erasure import erased
 from nulog_model.training.finetuning import finetune
 from nulog_model.training.merging import find_events
 from nulog_model.training.sample import Sample
@@ -24,11 +25,16 @@ MAX_TEMPLATES = 50_000
 _TYPED_LINES = 64
 
 
-def learn(current: Bundle, sample: Sample[str], progress: Progress) -> Bundle:
-    """Weights always start from the base, so they cannot drift. The catalog carries over."""
+def learn(current: Bundle, sample: Sample[str], progress: Progress, least_lines: int = 1) -> Bundle:
+    """Weights always start from the base, so they cannot drift. The catalog carries over.
+
+    A new template enters it only with `least_lines` lines in the sample.
+    """
     lines = sample.by_shape()
     if not lines:
         return current
+    if current.tokenizer == 1:
+        current = replace(current, catalog=erased(current.catalog))
     tokens = [tokenize(shape_text(shape)) for shape in lines]
     shapes = [words_of(found) for found in tokens]
     base = Bundle.base(current.judge.network.device).judge
@@ -44,6 +50,7 @@ def learn(current: Bundle, sample: Sample[str], progress: Progress) -> Bundle:
         for decision, kept in zip(decisions, lines.values(), strict=True)
         for _ in kept
     )
+    catalog = _confirmed(catalog, current.catalog, sightings, least_lines)
     catalog = calibrate(catalog, sightings, judge)
     return replace(current, judge=judge, catalog=catalog, tokenizer=TOKENIZER_VERSION)
 
@@ -63,7 +70,7 @@ def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: byte
             pattern = with_words(entry.pattern, shape.words, decision.spans, key)
             entries[decision.template.id] = replace(entry, pattern=pattern)
     if len(known) == len(evidence):
-        return Catalog(entries.values(), key, generation)
+        return Catalog(entries.values(), key, generation, erased=old.erased)
 
     active = [entries[entry.template.id] for entry in old.active]
     stand_ins = _stand_ins(active, base)
@@ -79,7 +86,23 @@ def revise(current: Bundle, evidence: Sequence[Evidence], base: Judge, key: byte
         if twin is not None and len(twin.pattern) == len(entry.pattern):
             entry = replace(entry, pattern=_united(entry.pattern, twin.pattern))
         entries[entry.template.id] = entry
-    return Catalog(entries.values(), key, generation)
+    return Catalog(entries.values(), key, generation, erased=old.erased)
+
+
+def _confirmed(
+    catalog: Catalog, old: Catalog, sightings: Counter[str], least_lines: int
+) -> Catalog:
+    """One line cannot show that a word of it, such as a name, is constant."""
+    known = {entry.template.id for entry in old.entries}
+    known.update(entry.replaced_by or "" for entry in catalog.entries)
+    entries = (
+        entry
+        for entry in catalog.entries
+        if entry.template.id in known
+        or least_lines == 1
+        or sightings[entry.template.id] >= least_lines
+    )
+    return Catalog(entries, catalog.key, catalog.generation, erased=catalog.erased)
 
 
 def _key(catalog: Catalog, lines: dict[bytes, list[str]]) -> bytes:
@@ -127,4 +150,4 @@ def _with_sightings(
             untyped = (UNTYPED,) * len(slots_of(entry.pattern))
             entries.append(replace(entry, param_types=entry.param_types or untyped))
     entries.sort(key=lambda entry: (-entry.last_seen, entry.replaced_by is not None))
-    return Catalog(entries[:MAX_TEMPLATES], catalog.key, catalog.generation)
+    return Catalog(entries[:MAX_TEMPLATES], catalog.key, catalog.generation, erased=catalog.erased)

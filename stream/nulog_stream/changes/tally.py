@@ -9,6 +9,7 @@ from itertools import islice, repeat
 from operator import floordiv
 from typing import Any, NamedTuple
 
+from nulog_model.text.credentials import MARK, find_credentials, replaced
 from nulog_stream.changes.messages import OTHER, Counts, Description, Descriptions
 from nulog_stream.inputs import INPUT_RULES
 from nulog_stream.inputs.levels import Level
@@ -216,12 +217,19 @@ class Tally:
 
 def _description(record: Mapping[str, Any], draft: bool) -> Description:
     params = islice(zip(record["param_names"], record["params"], strict=True), _PARAMS)
+    secrets = find_credentials(message := record["message"])
+    texts = {message[start:end] for start, end in secrets[:_PARAMS]}
+
+    def shown(value: str) -> str:
+        is_secret = len(secrets) > _PARAMS or any(text in value or value in text for text in texts)
+        return MARK if value and is_secret else _cut(value, _NAME)
+
     return Description(
         template_id=record["template_id"],
         template=_cut(record["template"], _TEXT),
         draft=draft,
-        example=_cut(record["message"], _TEXT),
-        params={name[:_NAME]: _cut(value, _NAME) for name, value in params},
+        example=_cut(replaced(message, secrets, lambda _: MARK), _TEXT),
+        params={name[:_NAME]: shown(value) for name, value in params},
     )
 
 

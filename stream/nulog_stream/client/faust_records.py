@@ -64,7 +64,17 @@ def faust_app(name: str, config: str | Path | Settings | None = None, **options:
         # Faust would otherwise create a topic for electing a leader, with one replica.
         "topic_disable_leader": True,
     }
-    return faust.App(name, **ours | options)
+    app = faust.App(name, **ours | options)
+    app.on_rebalance_complete.connect(_hold_back_messages)
+    return app
+
+
+async def _hold_back_messages(app: Any, **_: object) -> None:
+    """After recovering its tables, Faust fetches, then empties its queues, and then lets messages
+    flow. What it fetched in between would be lost, so it fetches nothing until that last step."""
+    if app.tables:
+        app.consumer.stop_flow()
+        await app.consumer.wait_for_stopped_flow()
 
 
 def records_topic(app: Any, config: str | Path | Settings | None = None) -> Any:

@@ -23,6 +23,7 @@ from pydantic_settings import (
 from nulog_stream.config.line_format import LineFormat
 
 ENV_PREFIX = "NULOG_"
+NAMED_PARAMETER = "param:"
 
 
 def _topic_name(name: str) -> str:
@@ -64,6 +65,12 @@ def _topic_names(names: object) -> object:
     if not isinstance(listed, list):
         return names
     return ",".join(dict.fromkeys(_topic_name(str(name).strip()) for name in listed if name))
+
+
+def _mask_kind(kind: str) -> str:
+    if not re.fullmatch(rf"credentials|emails|cards|ips|{NAMED_PARAMETER}\S+", kind):
+        raise ValueError(f"expected credentials, emails, cards, ips or {NAMED_PARAMETER}NAME")
+    return kind
 
 
 def _lower(text: object) -> object:
@@ -194,6 +201,10 @@ class InputSettings(Section):
     """How to read a date such as 01/02/03. Empty reads only those that can mean one day."""
     join_wait_ms: float = Field(150, ge=0, le=2000)
     """How long an event waits for its next line, on Kafka and stdin. 0 holds nothing back."""
+    mask: list[Annotated[str, AfterValidator(_mask_kind)]] = []
+    """What to hide in records: credentials, emails, cards, ips, or param:NAME for a parameter."""
+    mask_key: str = Field("", repr=False)
+    """With a key, each hidden value gets a pseudonym. Give it as NULOG_INPUT__MASK_KEY."""
 
 
 class BatchSettings(Section):
@@ -232,7 +243,9 @@ class HttpSettings(Section):
 
 class MonitorSettings(Section):
     host: str = "127.0.0.1"
-    """The address that the page listens on. It shows log text, and has no login."""
+    """The address that the page listens on. It shows log text, so off loopback it needs a token."""
+    token: str = Field("", repr=False)
+    """The page's password. Give it as NULOG_MONITOR__TOKEN."""
     port: int = Field(9465, ge=0, le=65535)
     """Its port. 0 takes any free one."""
     allowed_hosts: list[str] = []

@@ -11,7 +11,7 @@ from nulog_model.templates.template import Template
 from nulog_model.text.grammars import SQL_WITHIN, holds_sql
 from nulog_stream.inputs import exact_json, stack_traces
 from nulog_stream.inputs.continuations import Phase
-from nulog_stream.inputs.headers.header import blur_digits
+from nulog_stream.inputs.headers.header import blur_digits, composed
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.samples import FINAL, SampledLine
 from nulog_stream.inputs.stack_traces import Kind
@@ -22,7 +22,9 @@ _PREAMBLE_PAIR = re.compile(r"(?<!\S)(\w+): +([^\s:]+)(?!\S)")
 _holds_sql = lru_cache(maxsize=4096)(holds_sql)
 
 
-class _Record(msgspec.Struct, omit_defaults=True, gc=False):
+class HalfRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    """A record as far as the input fills it."""
+
     id: str
     timestamp: str | None
     level: str | None
@@ -51,7 +53,7 @@ class Events:
         self.trace_lines: dict[int, tuple[Template, list[str]]] = {}
         # The lines that make no record, with their ids.
         self.refused: list[tuple[str, Line]] = []
-        self._records: list[_Record] = []
+        self.records: list[HalfRecord] = []
 
     def add(self, prefix: str, lines: Sequence[Line], service: str) -> None:
         """An id is `prefix` and the line's place. `service` is for an event that names none."""
@@ -60,7 +62,7 @@ class Events:
                 self.refused.append((f"{prefix}{line.number}{line.id_end}", line))
                 continue
             line.service = line.service or service or None
-            record = _Record(
+            record = HalfRecord(
                 f"{prefix}{line.number}{line.id_end}",
                 line.timestamp
                 or (None if line.received is None else from_milliseconds(line.received)),
@@ -73,18 +75,19 @@ class Events:
                 line.logger,
                 line.trace_id,
             )
-            message = record.message
+            if not (message := record.message).isascii():
+                message = record.message = composed(message)
             if line.kind or line.tail or line.trace or line.is_numbered or "\n" in message:
                 message = self._complete(record, line)
             self.lines.append(line)
-            self._records.append(record)
+            self.records.append(record)
             self.messages.append(message)
 
     def finish(self, parsed: Iterable[bytes]) -> list[bytes]:
         """Each record's JSON, given the text that follows `"template":` in it."""
-        for record, rest in zip(self._records, map(msgspec.Raw, parsed), strict=True):
+        for record, rest in zip(self.records, map(msgspec.Raw, parsed), strict=True):
             record.template = rest
-        return list(map(exact_json.dumps, self._records))
+        return list(map(exact_json.dumps, self.records))
 
     def sampled(self, index: int) -> SampledLine:
         line, message = self.lines[index], self.messages[index]
@@ -97,7 +100,7 @@ class Events:
                 return SampledLine.of(first.rstrip("\r") + newline + more, line.service)
         return SampledLine.of(FINAL + message, line.service)
 
-    def _complete(self, record: _Record, line: Line) -> str:
+    def _complete(self, record: HalfRecord, line: Line) -> str:
         """Share an event's lines between its message and its detail. Returns the model's text."""
         lines = [part.rstrip("\r") for part in record.message.lstrip("\r\n").split("\n")]
         message, rest = _message_and_rest(lines + (line.tail.lines if line.tail else []), line)

@@ -35,6 +35,8 @@ class Place(NamedTuple):
 
 # By a source's digest: its lines up to this place are part of an event that has gone out.
 Written = dict[str, Place]
+# Stands for every source.
+_ALL = "*"
 
 
 class Arrival(msgspec.Struct, gc=False):
@@ -84,6 +86,10 @@ class Joiner:
     def first_held(self) -> Line | None:
         return self._queue[0] if self._queue else None
 
+    def went_out(self, line: Line) -> bool:
+        """Whether it is among the first lines of a value that was committed in part."""
+        return (line.number, line.index) <= self._written.get(_ALL, (-1, 0))
+
     def add(self, lines: list[Line]) -> None:
         for line in lines:
             is_dealt_with = not line.refusal and (
@@ -114,10 +120,12 @@ class Joiner:
             for source, event in self._open.items()
             if event.position >= old_before and _may_get_more(event, idle_before)
         }
-        # The events of one value go out together, since an offset is committed whole.
-        held = map(attrgetter("number"), [*self._open.values(), *self._split.values()])
-        count = bisect_left(self._queue, min(held, default=float("inf")), key=attrgetter("number"))
+        position_of = attrgetter("position")
+        held = map(position_of, [*self._open.values(), *self._split.values()])
+        count = bisect_left(self._queue, min(held, default=float("inf")), key=position_of)
         released, self._queue = self._queue[:count], self._queue[count:]
+        if released and released[-1].received is not None:
+            self._written[_ALL] = Arrival.of(released[-1]).place
         joined = [event for event in released if event.tail]
         for event in joined:
             if event.received is not None:

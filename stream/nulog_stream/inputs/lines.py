@@ -1,5 +1,7 @@
 """A line on its way in: what its layers have said so far, and the text that is left."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -8,6 +10,7 @@ from msgspec.structs import replace
 from nulog_stream.errors import RefusedError
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.levels import Level
+from nulog_stream.inputs.limits import MAX_COPIED_BYTES
 from nulog_stream.inputs.stack_traces import Kind
 from nulog_stream.inputs.times import ANY_CALENDAR, Calendar, Moment
 from nulog_stream.kafka.messages import Received
@@ -40,7 +43,11 @@ class Line(msgspec.Struct, eq=False, gc=False):
     # If its value has several lines or events, a number that puts them in order.
     index: int = 0
     is_part: bool = False
+    # What it holds besides its text: a key, headers, or copies of shared attributes.
+    extra_bytes: int = 0
 
+    # Its text before the last layer was tidied. A piece of a longer line keeps every space.
+    untidied: str = ""
     members: exact_json.Members | None = None
     is_logfmt: bool = False
     kind: Kind = Kind.PLAIN
@@ -85,15 +92,20 @@ class Line(msgspec.Struct, eq=False, gc=False):
     # Why it is no record but a dead letter.
     refusal: str | None = None
 
-    def parts(self, count: int) -> list["Line"]:
-        """An empty line for each event that this one holds."""
+    def part(self, index: int, id_end: str, text: str = "") -> "Line":
+        """One of the lines or events that this one holds."""
+        extra = min(self.extra_bytes, MAX_COPIED_BYTES) if index else self.extra_bytes
+        return replace(
+            self, index=index, id_end=id_end, text=text, extra_bytes=extra, members=None, fields={}
+        )
+
+    def events(self) -> Iterator["Line"]:
+        """An empty line for each of its events, as many as are taken."""
         stem = self.id_end if self.is_part else ""
-        ends = [self.id_end, *(f"{stem}/{index}" for index in range(1, count))][:count]
-        empty = replace(self, text="", members=None, is_part=True)
-        return [
-            replace(empty, index=index, id_end=end, fields={})
-            for index, end in enumerate(ends, self.index)
-        ]
+        for number in count():
+            event = self.part(self.index + number, f"{stem}/{number}" if number else self.id_end)
+            event.is_part = True
+            yield event
 
     def keep(self, key: str, value: object) -> None:
         """Add a field. On a clash the outer layer's value moves under `envelope`."""

@@ -5,7 +5,8 @@ Each step takes a whole batch, since Python runs several short loops faster than
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, dropwhile
 from math import inf
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from nulog_stream.inputs.unwrapping import Unwrapper
 
 # An estimate of what a held line costs besides its text.
 _LINE_BYTES = 512
+PIECE_BYTES = 16 << 20
 
 
 class _Progress(NamedTuple):
@@ -40,6 +42,9 @@ class EventReader:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.position = 0
+        # The first line that the last `read` had no room for.
+        self.next_line: Line | None = None
+        self._unread: list[Iterator[Line]] = []
         self._unwrapper = unwrapper
         self._prefix = prefix
         self._clock = clock
@@ -47,16 +52,19 @@ class EventReader:
         self.joiner = Joiner(self._unwrap, self._wait_ms, written)
         self._progress: deque[_Progress] = deque()
 
-    def read(self, lines: list[Line]) -> None:
-        """Each line holds its raw text. A refused one comes out with its reason."""
+    def feed(self, lines: Iterable[Line]) -> None:
+        """Each line holds its raw text. They are made only as `read` asks for them."""
+        # 1. JSON is loaded, and a value that holds many events becomes a line for each.
+        unread = iter(lines) if self._unwrapper.is_bare else _loaded(lines)
+        self._unread.append(dropwhile(self.joiner.went_out, unread))
+
+    def read(self, most_bytes: float = PIECE_BYTES) -> None:
+        """The next piece of what has been fed. A refused line comes out with its reason."""
+        lines = self._take(most_bytes)
         if self._unwrapper.is_bare:
-            self._measure(lines)
             _refuse_long(lines)
             self.joiner.add_closed(lines)
             return
-        # 1. JSON is loaded, and a value that holds many events becomes a line for each.
-        lines = list(_loaded(lines))
-        self._measure(lines)
         # 2. Envelopes and headers are peeled off, until the message is left.
         self._unwrap(lines)
         # 3. The line joins its source's last event, or opens one.
@@ -73,18 +81,28 @@ class EventReader:
         idle, old = (self._read_by(now - ms / 1000) for ms in (self._wait_ms, LONGEST_HOLD_MS))
         while len(self._progress) > 1 and self._progress[1].position <= old:
             self._progress.popleft()
-        released = self.joiner.release(self.position, *((idle, old) if is_live else ()))
+        released = self.joiner.release(
+            self.position, *((idle, old) if is_live and not self.next_line else ())
+        )
         into.add(self._prefix, released, self._unwrapper.settings.service)
 
     def close(self, into: Events) -> None:
         into.add(self._prefix, self.joiner.release(inf), self._unwrapper.settings.service)
 
-    def _measure(self, lines: list[Line]) -> None:
-        position = self.position
-        for line in lines:
+    def _take(self, most_bytes: float) -> list[Line]:
+        lines, position, limit = [], self.position, self.position + most_bytes
+        waiting, self.next_line = [self.next_line] if self.next_line else [], None
+        for line in chain(waiting, *self._unread):
+            if position >= limit:
+                self.next_line = line
+                break
             line.position = position
-            position += len(line.text) + _LINE_BYTES
+            position += len(line.text) + line.extra_bytes + _LINE_BYTES
+            lines.append(line)
+        else:
+            self._unread.clear()
         self.position = position
+        return lines
 
     def _unwrap(self, lines: list[Line]) -> None:
         self._unwrapper.unwrap([line for line in lines if not line.refusal])
@@ -94,7 +112,7 @@ class EventReader:
         return max((past.position for past in self._progress if past.time <= moment), default=0)
 
 
-def _loaded(lines: list[Line]) -> Iterator[Line]:
+def _loaded(lines: Iterable[Line]) -> Iterator[Line]:
     for line in lines:
         # OTLP's records come already opened.
         opener = "" if line.is_enveloped else line.text[:1]

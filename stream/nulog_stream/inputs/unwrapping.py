@@ -11,6 +11,7 @@ from nulog_stream.inputs import exact_json, levels
 from nulog_stream.inputs.envelopes import logfmt
 from nulog_stream.inputs.envelopes.objects import Objects
 from nulog_stream.inputs.headers import layouts as learning
+from nulog_stream.inputs.headers.header import composed
 from nulog_stream.inputs.headers.layouts import Layouts
 from nulog_stream.inputs.headers.prefixes import HeaderSlices, Prefix, Prefixes
 from nulog_stream.inputs.headers.requests import read_request
@@ -102,11 +103,14 @@ class Unwrapper:
         """False if the text is neither JSON nor logfmt."""
         text = line.text.lstrip()
         line.is_logfmt = not text.startswith("{")
+        if line.is_logfmt and self._format:
+            return False
+        load = logfmt.load if line.is_logfmt else exact_json.load_object
         try:
-            if not line.is_logfmt:
-                line.members = exact_json.load_object(text)
-            elif not self._format:
-                line.members = logfmt.load(text)
+            # Its values stay as they are, unless it can be read only with plain spaces.
+            if (members := load(text)) is None and not text.isascii():
+                members = load(composed(text))
+            line.members = members
         except RefusedError as error:
             line.refusal = str(error)
         return line.members is not None or line.refusal is not None
@@ -156,7 +160,8 @@ def _carried(line: Line, header: HeaderSlices, text: str, inner: str) -> str:
     line.untagged_source = line.source
     line.source = line.source, *[text[span] for span in header.writer]
     if header.is_partial is not None:
-        line.stream, line.piece, line.is_partial = line.source, inner, header.is_partial
+        line.stream, line.is_partial = line.source, header.is_partial
+        line.piece = line.untidied[header.end :].rstrip("\r\n")
         return inner
     line.is_tagged = True
     if header.priority:

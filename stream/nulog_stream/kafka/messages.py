@@ -42,3 +42,8 @@ class Checkpoint(NamedTuple):
 
     offset: int
     note: str = ""
+
+
+def bytes_beside_value(message: Received) -> int:
+    headers = sum(len(name) + len(value or b"") for name, value in message.headers)
+    return len(message.key or b"") + headers

@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRa
 from nulog_stream.config.settings import KafkaSettings, Settings
 from nulog_stream.errors import UserError
 from nulog_stream.kafka import clients
-from nulog_stream.kafka.messages import Checkpoint, Partition, Received
+from nulog_stream.kafka.messages import Checkpoint, Partition, Received, bytes_beside_value
 from nulog_stream.runtime import logs, metrics
 
 # Each input partition's messages, in order.
@@ -22,7 +22,8 @@ Batch = dict[Partition, list[Received]]
 
 _IDLE_SECONDS, _LIMITED_SECONDS = 0.25, 0.01
 # Compressed input can be any size once read, so a batch is gathered in steps and bounded in bytes.
-_STEP_MESSAGES = 250
+# One step of values at their limit is 512 MB.
+_STEP_MESSAGES = 32
 _BATCH_BYTES = 8 << 20
 
 
@@ -94,14 +95,23 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
     async def __aexit__(self, *_: object) -> None:
         await clients.close(self._consumer.stop())
 
-    async def next_batch(self, quotas: Mapping[Partition, int], *, hurry: bool = False) -> Batch:
+    async def next_batch(
+        self,
+        quotas: Mapping[Partition, int],
+        *,
+        hurry: bool = False,
+        busy: Collection[Partition] = (),
+    ) -> Batch:
         """Wait until the batch is full or old enough. It is empty after a short idle time,
-        which `hurry` makes shorter still.
+        which `hurry` makes shorter still. The partitions in `busy` give nothing.
 
         A partition in `quotas` gives at most that many messages, and is not kept waiting. The
         others have room of their own in the batch, so that no flood can crowd them out.
         """
         assigned = self._consumer.assignment()
+        # Paused, since the client leaves the group if it is not asked for messages.
+        self._consumer.pause(*assigned.intersection(busy))
+        self._consumer.resume(*self._consumer.paused().difference(busy))
         # In turn, since the first ones could take all the room.
         shuffle(limited := list(assigned.intersection(quotas)))
         room = _Room(self._settings.batch.max_messages)
@@ -109,7 +119,13 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             for left in range(quotas[partition], 0, -_STEP_MESSAGES):
                 if room:
                     await self._gather([partition], 0, left, room)
-        idle = 0 if self._gathering else _LIMITED_SECONDS if limited or hurry else _IDLE_SECONDS
+        idle = (
+            0
+            if self._gathering or busy
+            else _LIMITED_SECONDS
+            if limited or hurry
+            else _IDLE_SECONDS
+        )
         if not limited:
             await self._gather_freely((), idle)
         elif free := assigned.difference(limited):
@@ -139,6 +155,9 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             self._gathering.setdefault(partition, []).extend(messages)
             room.messages -= len(messages)
             room.size -= sum(map(attrgetter("serialized_value_size"), messages))
+            room.size -= sum(
+                bytes_beside_value(read) for read in messages if read.key or read.headers
+            )
         return bool(fetched)
 
     async def ends_reached(self) -> dict[Partition, Reached]:
@@ -153,6 +172,10 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             if before and (position := await consumer.position(partition)) >= end:
                 reached[partition] = Reached(position, before)
         return reached
+
+    @property
+    def assigned(self) -> Collection[Partition]:
+        return self._answers.keys()
 
     def partition_counts(self) -> dict[str, int]:
         topics = self._settings.topics.inputs

@@ -10,7 +10,7 @@ from nulog_stream.kafka.topics import topic_ids
 from nulog_stream.monitor.app import MonitorApp
 from nulog_stream.monitor.feeds import Feeds, open_feeds
 from nulog_stream.monitor.views import Views
-from nulog_stream.monitor.web import serve_page
+from nulog_stream.monitor.web import check_exposure, serve_page
 from nulog_stream.records.topics import ensure_topics, excerpt_ms
 from nulog_stream.runtime import logs
 from nulog_stream.runtime.tasks import first_to_end, stop_signal
@@ -19,6 +19,8 @@ _FORGET_SECONDS = 5
 
 
 def run(settings: Settings) -> None:
+    check_exposure(settings.monitor)
+    logs.stop_if_a_thread_dies()
     kept_ms = ensure_topics(settings)
     watch = Watch(settings.monitor, excerpt_ms(kept_ms))
     with open_feeds(settings, watch.catalog, kept_ms) as feeds, clients.explained(settings.kafka):

@@ -1,10 +1,12 @@
 """Serve the page and its data. Every route only reads."""
 
+import base64
+import hmac
 import ipaddress
 import os
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -24,6 +26,7 @@ _TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+_PROBES = ("/healthz", "/readyz")
 _HEADERS = {
     # With trusted types and no policy, the browser refuses any script that turns text into markup.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -47,11 +50,42 @@ def is_our_host(header: str, allowed: Collection[str]) -> bool:
     return True
 
 
+def _has_token(request: web.Request, token: str) -> bool:
+    """As a bearer token, or as the password of any user, which a browser asks for by itself."""
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    offered = given.encode(errors="replace")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            offered = base64.b64decode(offered).partition(b":")[2]
+    return hmac.compare_digest(offered, token.strip().encode())
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def check_exposure(settings: MonitorSettings) -> None:
+    if not settings.token.strip() and not _is_loopback(settings.host):
+        raise UserError(
+            f"the page shows log text, so on {settings.host or 'every address'} it needs a token: "
+            "set NULOG_MONITOR__TOKEN"
+        )
+
+
 def application(views: Views, settings: MonitorSettings) -> web.Application:
     @web.middleware
-    async def check_host(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not is_our_host(request.headers.get("Host", ""), settings.allowed_hosts):
             raise web.HTTPForbidden(text="This host name is not in monitor.allowed_hosts.")
+        if (
+            settings.token
+            and request.path not in _PROBES
+            and not _has_token(request, settings.token)
+        ):
+            challenge = {"WWW-Authenticate": 'Basic realm="nulog", charset="UTF-8"'}
+            raise web.HTTPUnauthorized(headers=challenge, text="The password is monitor.token.")
         return await handler(request)
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -72,7 +106,7 @@ def application(views: Views, settings: MonitorSettings) -> web.Application:
     async def ready(_: web.Request) -> web.Response:
         return web.Response(status=200 if views.role() == "watching" else 503)
 
-    app = web.Application(middlewares=[check_host])
+    app = web.Application(middlewares=[admit])
     app.on_response_prepare.append(add_headers)
     app.router.add_get("/api/overview", overview)
     app.router.add_get("/api/templates/{id}", template)

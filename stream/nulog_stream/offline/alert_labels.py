@@ -46,7 +46,8 @@ def message_in(line: str, unwrapper: Unwrapper) -> str:
     if unwrapper.is_bare:
         return line
     reader = EventReader(unwrapper, "")
-    reader.read(lines_of(Line(0, line, received=0), is_bare=False))
+    reader.feed(lines_of(Line(0, line, received=0), is_bare=False))
+    reader.read()
     reader.close(events := Events())
     for _, refused in events.refused:
         raise UserError(f"a labelled line is refused: {refused.refusal}")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from zoneinfo import ZoneInfo
 
+from nulog_model.text.credentials import redact
 from nulog_model.text.shape import Folded
 from nulog_model.training.sample import Sample
 from nulog_stream.config.settings import InputSettings
@@ -27,6 +28,7 @@ from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.offline.reading import STDIN, Chunk, display_name, read_chunks
 from nulog_stream.records import enrichment
+from nulog_stream.records.masks import Masks
 from nulog_stream.records.messages import RecordDict
 from nulog_stream.retraining import models
 from nulog_stream.runtime import terminal
@@ -116,13 +118,26 @@ def read_events(
                 )
             else:
                 numbered = documents.whole(chunk.lines, chunk.first)
-            reader.read([Line(number, text, calendar) for number, text in numbered])
             # A live stream cannot wait for its next line to show that an event is over.
-            reader.release(events := Events(), is_live=name == STDIN and not chunk.lines)
+            is_live = name == STDIN and not chunk.lines
+            for events in _pieces(reader, numbered, calendar, is_live=is_live):
+                yield _reported(events, refuse)
+        for events in _pieces(reader, documents.flush(), calendar, is_live=False):
             yield _reported(events, refuse)
-        reader.read([Line(number, text, calendar) for number, text in documents.flush()])
         reader.close(events := Events())
         yield _reported(events, refuse)
+
+
+def _pieces(
+    reader: EventReader, lines: Iterable[Numbered], calendar: Calendar, *, is_live: bool
+) -> Iterator[Events]:
+    reader.feed(Line(number, text, calendar) for number, text in lines)
+    while True:
+        reader.read()
+        reader.release(events := Events(), is_live=is_live)
+        yield events
+        if not reader.next_line:
+            return
 
 
 def _reported(events: Events, refuse: Refuse) -> Events:
@@ -135,10 +150,11 @@ def learn(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, report: bool = False
 ) -> None:
     """`report` is off for a first pass, so that a refused line is named once."""
-    sample = Sample[SampledLine]()
+    sample, masks = Sample[SampledLine](), Masks(settings)
     refuse = files.refuse if report else lambda *_: None
     unwrapper = Unwrapper(settings, parser.bundle.layouts)
     for events in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
+        masks.before_parsing(events)
         keys = sample_keys([line.service for line in events.lines], Folded(events.messages).shapes)
         wanted = [index for index, key in enumerate(keys) if not sample.has_enough(key)]
         sample.add(list(map(events.sampled, wanted)), [keys[index] for index in wanted])
@@ -149,12 +165,12 @@ def learn(
 def json_records(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
 ) -> Iterator[list[bytes]]:
-    chunks = files.chunks("Parsing", files.refuse, shown=shown)
+    chunks, masks = files.chunks("Parsing", files.refuse, shown=shown), Masks(settings)
     for batch in read_events(
         files, chunks, Unwrapper(settings, parser.bundle.layouts), files.refuse
     ):
         if batch.messages:
-            yield enrichment.enrich(parser, batch).records
+            yield enrichment.enrich(parser, batch, masks).records
 
 
 def records(
@@ -192,7 +208,7 @@ def summarise(
             entry = {key: record[key] for key in ("template_id", "template", "level")}
             entry = summary[record["template_id"]] = entry | {
                 "count": 0,
-                "example": record["message"],
+                "example": redact(record["message"]),
             }
         entry["count"] += 1
         entry["level"] = max(entry["level"], record["level"], key=ranks.__getitem__)

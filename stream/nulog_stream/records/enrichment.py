@@ -9,6 +9,7 @@ import orjson
 
 from nulog_model.text.shape import BETWEEN_VALUES
 from nulog_stream.inputs.events import Events
+from nulog_stream.records.masks import Masks
 
 if TYPE_CHECKING:
     from nulog_model.batch import ParsedBatch, Verdict
@@ -24,11 +25,15 @@ class Enriched(NamedTuple):
     parsed: "ParsedBatch"
 
 
-def enrich(parser: "Parser", events: Events) -> Enriched:
+def enrich(parser: "Parser", events: Events, masks: Masks | None = None) -> Enriched:
     """A verdict keeps its part of the record as a format, with only the parameters left open."""
+    if masks:
+        masks.before_parsing(events)
     parsed = parser.parse_batch(events.messages)
     for index, (template, params) in events.trace_lines.items():
         parsed.overrule(index, template, params)
+    if masks:
+        masks.after_parsing(events, parsed)
     forms = list(map(attrgetter("rendered"), parsed.verdicts))
     if not all(forms):
         forms = [

@@ -2,11 +2,14 @@
 
 from nulog_stream.config.settings import Settings, TopicSettings
 from nulog_stream.errors import UserError
+from nulog_stream.inputs.limits import MAX_LINE_BYTES
 from nulog_stream.kafka.topics import REFUSALS, administer
 
 _DAY_MS = 86_400_000
 _HOUR_MS = 3_600_000
 _SAMPLE_BYTES = 48 << 20
+# A record holds its line three times, and JSON may double each.
+_RECORD_BYTES = 8 * MAX_LINE_BYTES
 _COUNTS_BYTES = 1 << 30
 # Our own messages are sized for Kafka's default limit, whatever the cluster's is.
 _OWN = {"max.message.bytes": "1048588"}
@@ -67,7 +70,7 @@ def _wanted(names: TopicSettings, partitions: int, kept_ms: int) -> dict[str, _W
     compacted = {"cleanup.policy": "compact", "segment.ms": str(_HOUR_MS)}
     forever = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
     return {
-        names.output: (partitions, raw),
+        names.output: (partitions, raw | {"max.message.bytes": str(_RECORD_BYTES)}),
         names.dead: (1, raw | _OWN),
         names.templates: (1, {"cleanup.policy": "compact"} | _OWN),
         names.sample: (1, sample | _OWN),

@@ -130,10 +130,10 @@ class ModelTopic:
         self.catch_up()
         return any(published.first_offset == offsets[0] for published in self.chain.history)
 
-    def trim(self) -> None:
-        """Delete all but the newest few versions."""
-        if len(self.chain.history) > KEPT_VERSIONS:
-            oldest = self.chain.history[-KEPT_VERSIONS].first_offset
+    def trim(self, kept: int = KEPT_VERSIONS) -> None:
+        """Delete all but the newest versions."""
+        if len(self.chain.history) > kept:
+            oldest = self.chain.history[-kept].first_offset
             delete_before(self._settings.kafka, self._settings.topics.models, oldest)
 
 

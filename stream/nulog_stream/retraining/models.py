@@ -31,8 +31,11 @@ def learn(
     settings: InputSettings,
     sources: Sequence[SampledLine],
     progress: Callable[[int, int], None] = lambda *_: None,
+    least_lines: int = 1,
 ) -> Unwrapper:
     """Make the next version from a sample: header layouts first, then the messages under them."""
     unwrapper = Unwrapper(settings, parser.bundle.layouts).learn_layouts(sources)
-    parser.keep_layouts(unwrapper.layouts).fit(unwrapper.messages_of(sources), progress)
+    parser.keep_layouts(unwrapper.layouts).fit(
+        unwrapper.messages_of(sources), progress, least_lines=least_lines
+    )
     return unwrapper

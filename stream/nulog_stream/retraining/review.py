@@ -15,15 +15,17 @@ from nulog_stream.inputs.samples import SampledLine
 if TYPE_CHECKING:
     from nulog_model import Parser
 
+# The catalog outlives the input, so it takes no text that only one line has held.
+LEAST_LINES = 2
 _LEAST_TEXT_KEPT = 1 / 3
 _MOST_GROWTH, _ALLOWED_EXTRA = 1.25, 3
 
 
 def hold_back(sample: Sample[SampledLine]) -> tuple[list[SampledLine], list[SampledLine]]:
-    """Lines to learn from, and one line of each shape that has several. No shape goes unlearned."""
+    """Lines to learn from, and one line of each shape that can spare it."""
     by_shape = sample.by_shape().values()
-    learned = [line for lines in by_shape for line in lines[:-1] or lines]
-    return learned, [lines[-1] for lines in by_shape if len(lines) > 1]
+    learned = [line for lines in by_shape for line in lines[: max(len(lines) - 1, LEAST_LINES)]]
+    return learned, [lines[-1] for lines in by_shape if len(lines) > LEAST_LINES]
 
 
 def objection(current: "Parser", candidate: "Parser", messages: Sequence[str]) -> str | None:

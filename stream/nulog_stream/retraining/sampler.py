@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from nulog_model.text.credentials import redact
 from nulog_model.training.sample import LINES_PER_SHAPE, LONGEST_LINE, Sample
 from nulog_stream.inputs.samples import SampledLine, sample_key
 
@@ -18,7 +19,14 @@ class Sampler:
     Known shapes are sampled again in every window: that is how the catalog sees them still in use.
     """
 
-    def __init__(self, window_seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        window_seconds: float,
+        clock: Callable[[], float] = time.monotonic,
+        hide: Callable[[str], str] = str,
+    ) -> None:
+        """A line leaves with no credential, and without what `hide` takes out."""
+        self._hide = hide
         self._window_seconds = window_seconds
         self._clock = clock
         self._window_start = clock()
@@ -43,16 +51,17 @@ class Sampler:
                 key := sample_key(services[index], shapes[index])
             ):
                 continue
-            buffer.add([line := line_at(index)], [key])
-            if len(line) <= LONGEST_LINE:
+            if len(line := line_at(index)) <= LONGEST_LINE:
+                buffer.add([line], [key])
                 self._hashes[key] = hashed
 
     def take(self) -> tuple[list[SampledLine], int]:
         """The lines to send, and how many lines were new to the model since the last call."""
-        chosen = []
+        chosen: list[SampledLine] = []
         for key, lines in self._buffer.by_shape().items():
             hashed = self._hashes[key]
-            chosen += lines[: max(LINES_PER_SHAPE - self._sent[hashed], 0)]
+            wanted = lines[: max(LINES_PER_SHAPE - self._sent[hashed], 0)]
+            chosen += (SampledLine.of(redact(self._hide(line)), line.service) for line in wanted)
             self._sent[hashed] += len(lines)
             if self._sent[hashed] >= LINES_PER_SHAPE:
                 self._complete.add(hashed)

@@ -78,7 +78,9 @@ def serve_models(settings: Settings) -> Iterator[Serving]:
     with open_models(settings) as topic:
         serving = Serving(settings, topic.chain)
         stop = threading.Event()
-        follower = threading.Thread(target=topic.follow, args=(stop, serving.swap), daemon=True)
+        follower = threading.Thread(
+            target=topic.follow, args=(stop, serving.swap), name="models", daemon=True
+        )
         follower.start()
         try:
             yield serving

@@ -96,4 +96,7 @@ def describe(parser: "Parser") -> dict[str, TemplateDict]:
         described["embedding"] = vector
         if described["replaced_by"] in messages:
             messages[described["replaced_by"]]["replaces"].append(template_id)
+    for template_id, successor in parser.catalog.erased.items():
+        if successor in messages:
+            messages[successor]["replaces"].append(template_id)
     return messages

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING
 from nulog_stream.config.settings import ModelSettings, Settings
 from nulog_stream.errors import UserError
 from nulog_stream.records.topics import ensure_topics
-from nulog_stream.retraining.model_topic import Chain, ModelTopic, Published, open_models
+from nulog_stream.retraining.model_topic import (
+    KEPT_VERSIONS,
+    Chain,
+    ModelTopic,
+    Published,
+    open_models,
+)
 from nulog_stream.retraining.models import load_parser
 from nulog_stream.retraining.template_topic import (
     TemplateDict,
@@ -22,7 +28,13 @@ NONE_YET = "no model has been published yet: the workers serve the base model"
 
 
 def release(
-    settings: Settings, topic: ModelTopic, parser: "Parser", origin: str, *, pinned: bool = False
+    settings: Settings,
+    topic: ModelTopic,
+    parser: "Parser",
+    origin: str,
+    *,
+    pinned: bool = False,
+    kept: int = KEPT_VERSIONS,
 ) -> bool:
     """Publish it, then its templates, then trim old versions. False if another came first."""
     data, count = parser.bundle.to_bytes(), len(parser.catalog.active)
@@ -30,7 +42,7 @@ def release(
         return False
     if topic.chain.history[-1].version == parser.version:
         write_templates(settings, describe(parser), parser.version)
-        topic.trim()
+        topic.trim(kept)
     return True
 
 

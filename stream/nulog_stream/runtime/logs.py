@@ -4,6 +4,8 @@ They may be shipped to the worker's input, so they are never per message and nev
 """
 
 import logging
+import os
+import threading
 from datetime import UTC, datetime
 
 import orjson
@@ -31,6 +33,20 @@ def configure() -> None:
     # The clients log every retry. We report each trouble once, in our own words.
     for name in ("aiokafka", "kafka", "asyncio", "faust", "mode", "aiohttp"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+
+
+def stop_if_a_thread_dies() -> None:
+    """The process would go on without that thread's work, and look healthy."""
+
+    def stop(death: threading.ExceptHookArgs) -> None:
+        warn(
+            "a thread died: stopping",
+            thread=getattr(death.thread, "name", ""),
+            cause=death.exc_type.__name__,
+        )
+        os._exit(1)
+
+    threading.excepthook = stop
 
 
 def info(message: str, **fields: object) -> None:

@@ -5,6 +5,7 @@ from prometheus_client import Counter, Gauge, Histogram, Info
 MESSAGES_IN = Counter("nulog_messages_in", "Kafka messages read")
 RECORDS_OUT = Counter("nulog_records_out", "Records acknowledged by the output topic")
 DEAD_LETTERS = Counter("nulog_dead_letters", "Dead letters acknowledged")
+FAULTS = Counter("nulog_faults", "Values that became dead letters through an error of ours")
 NEW_LINES = Counter("nulog_new_lines", "Lines whose template is not in the catalog")
 MODEL_LINES = Counter("nulog_model_lines", "Lines that the memo could not answer")
 LAG = Gauge("nulog_lag_messages", "Input messages not yet read", ["topic", "partition"])

@@ -1,27 +1,34 @@
 """Make batches of Kafka messages into all that the worker writes, counts and commits."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from nulog_model import ModelError
 from nulog_stream.changes.tally import Columns
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.limits import MAX_COPIED_BYTES
 from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.reader import PIECE_BYTES
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.inputs.values import PartitionReader, Released
-from nulog_stream.kafka.messages import Checkpoint, Message, Partition, Received
+from nulog_stream.kafka.messages import Checkpoint, Message, Partition, Received, bytes_beside_value
 from nulog_stream.kafka.reader import Batch
-from nulog_stream.records import enrichment
-from nulog_stream.records.messages import dead_letter
+from nulog_stream.records.enrichment import enrich
+from nulog_stream.records.masks import Masks
 from nulog_stream.retraining.sampler import Sampler
-from nulog_stream.runtime import metrics
+from nulog_stream.runtime import logs, metrics
+from nulog_stream.worker.dead_letters import Letter, dead_letters
+from nulog_stream.worker.faults import culprits, fails_on_anything
 
 if TYPE_CHECKING:
     from nulog_model import Parser
 
 # Past this, over all partitions, those that hold the most stop waiting for further lines.
 MAX_HELD_BYTES = 64 << 20
+_KEY_START_BYTES = 256
 
 
 class Part(NamedTuple):
@@ -34,44 +41,109 @@ class Part(NamedTuple):
     new_shapes: int
 
 
+class Converted(NamedTuple):
+    parts: dict[Partition, Part]
+    dead_letters: list[Letter]
+
+
 class Converter:
     """It holds the open events of one assignment of partitions. Nothing held is committed."""
 
-    def __init__(self, starts: Mapping[Partition, Checkpoint], sampler: Sampler) -> None:
-        self._starts = dict(starts)
+    def __init__(
+        self, starts: Mapping[Partition, Checkpoint], sampler: Sampler, masks: Masks
+    ) -> None:
+        self._starts = starts
         self._sampler = sampler
+        self._masks = masks
         self._readers: dict[Partition, PartitionReader] = {}
 
     def first_held(self) -> dict[Partition, Received]:
         """Each partition's oldest message that still waits."""
-        firsts = ((place, reader.first_held) for place, reader in self._readers.items())
-        return {place: first for place, first in firsts if first}
+        return {place: reader.held[0] for place, reader in self._readers.items() if reader.held}
+
+    def busy(self, assigned: Iterable[Partition]) -> list[Partition]:
+        """The partitions that must not be given more yet."""
+        busy = [place for place, reader in self._readers.items() if reader.has_more]
+        unread = sum(
+            len(message.value or b"") for place in busy for message in self._readers[place].held
+        )
+        return list(assigned) if unread > MAX_HELD_BYTES else busy
 
     def convert(
         self, batch: Batch, at_end: Container[Partition], parser: "Parser", unwrapper: Unwrapper
-    ) -> tuple[dict[Partition, Part], list[bytes]]:
-        """The records by input partition, and the dead letters.
+    ) -> Converted:
+        """`at_end` are the partitions that have no more to read, so that waiting is by the clock.
 
-        `at_end` are the partitions that have no more to read, so that waiting is by the clock.
+        A value on which we fail becomes a dead letter. Any other error is raised.
         """
         for place in batch.keys() - self._readers.keys():
-            name = f"{place.topic}/{place.partition}"
-            self._readers[place] = PartitionReader(unwrapper, name, self._starts.pop(place, None))
-        events, spans = Events(), {}
-        room = MAX_HELD_BYTES
+            self._readers[place] = PartitionReader(unwrapper, _name(place), self._starts.get(place))
+        before = {
+            place: (reader.checkpoint, [*reader.held]) for place, reader in self._readers.items()
+        }
+        refused: dict[Partition, dict[int, str]] = {place: {} for place in before}
+        while True:
+            try:
+                return self._convert(batch, at_end, parser, unwrapper)
+            except Exception as error:
+                attempt = partial(self._attempt, parser, unwrapper)
+                if isinstance(error, MemoryError | ModelError) or fails_on_anything(attempt):
+                    raise
+                found = 0
+                for place, (checkpoint, held) in before.items():
+                    suspects = (
+                        message
+                        for message in [*held, *batch.get(place, ())]
+                        if message.offset not in refused[place]
+                    )
+                    refused[place] |= (new := culprits(list(suspects), attempt))
+                    found += len(new)
+                    # It starts again as after a restart, which gives the same events.
+                    self._readers[place] = PartitionReader(
+                        unwrapper, _name(place), checkpoint, refused[place]
+                    )
+                    self._readers[place].read(held, unwrapper, Events(), most_bytes=0)
+                if not found:
+                    raise
+                metrics.FAULTS.inc(found)
+                logs.warn(
+                    "an error of ours made dead letters", count=found, cause=type(error).__name__
+                )
+
+    def _convert(
+        self, batch: Batch, at_end: Container[Partition], parser: "Parser", unwrapper: Unwrapper
+    ) -> Converted:
+        events, spans, room = Events(), {}, MAX_HELD_BYTES
+        reading = sum(place in batch or reader.has_more for place, reader in self._readers.items())
         for place in sorted(self._readers, key=lambda place: self._readers[place].held_bytes):
-            reader, start = self._readers[place], len(events.lines)
-            reader.read(batch.get(place, ()), unwrapper, events)
+            reader, start, refused = self._readers[place], len(events.lines), len(events.refused)
+            reader.read(batch.get(place, ()), unwrapper, events, PIECE_BYTES / max(reading, 1))
             room -= reader.held_bytes
             released = reader.release(events, is_live=place in at_end, everything=room < 0)
-            if released and (released.offsets or len(events.lines) > start):
+            has_made = len(events.lines) > start or len(events.refused) > refused
+            if released and (released.offsets or has_made):
                 spans[place] = released, slice(start, len(events.lines))
-        return (self._parts(events, spans, parser) if spans else {}), dead_letters(events)
+        parts = self._parts(events, spans, parser) if spans else {}
+        return Converted(parts, dead_letters(events, self._masks))
+
+    def _attempt(
+        self, parser: "Parser", unwrapper: Unwrapper, messages: Sequence[Received]
+    ) -> Exception | None:
+        reader = PartitionReader(unwrapper, "")
+        try:
+            while messages or reader.has_more:
+                reader.read(messages, unwrapper, events := Events())
+                reader.release(events, is_live=False, everything=not reader.has_more)
+                enrich(parser, events, self._masks)
+                messages = ()
+        except Exception as error:
+            return error
+        return None
 
     def _parts(
         self, events: Events, spans: dict[Partition, tuple[Released, slice]], parser: "Parser"
     ) -> dict[Partition, Part]:
-        records, parsed = enrichment.enrich(parser, events)
+        records, parsed = enrich(parser, events, self._masks)
         new_lines, decided = parsed.new, set(parsed.decided)
         services = [line.service for line in events.lines]
         self._sampler.offer(events.sampled, services, parsed.shapes, new_lines)
@@ -88,23 +160,30 @@ class Converter:
                 lambda index: exact_json.reload(made[index]),
             )
             messages = [
-                Message(record, source.key, source.headers)
-                for record, source in zip(made, map(attrgetter("message"), lines), strict=True)
+                Message(record)
+                if source.key is None and not source.headers
+                else self._with_key(record, line)
+                for record, line, source in zip(
+                    made, lines, map(attrgetter("message"), lines), strict=True
+                )
             ]
             new_shapes = len(decided.intersection(parsed.shapes[own])) if decided else 0
             return Part(released, messages, lines, columns, new_shapes)
 
         return {place: part(*span) for place, span in spans.items()}
 
+    def _with_key(self, record: bytes, line: Line) -> Message:
+        assert line.message is not None
+        key, headers = line.message.key, line.message.headers
+        if line.index and bytes_beside_value(line.message) > MAX_COPIED_BYTES:
+            key, headers = key and key[:_KEY_START_BYTES], ()
+        if self._masks:
+            key, headers = (
+                self._masks.passed_on(key),
+                [(name, self._masks.passed_on(value, name)) for name, value in headers],
+            )
+        return Message(record, key, headers)
 
-def value_of(line: Line) -> bytes | None:
-    return line.message.value if line.message else None
 
-
-def dead_letters(events: Events) -> list[bytes]:
-    return [
-        dead_letter(
-            event_id, str(line.refusal), line.text.encode() if line.is_part else value_of(line)
-        )
-        for event_id, line in events.refused
-    ]
+def _name(place: Partition) -> str:
+    return f"{place.topic}/{place.partition}"

@@ -20,6 +20,7 @@ _SWITCH_SECONDS = 0.0005
 
 def run(settings: Settings, *, train_only: bool) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    logs.stop_if_a_thread_dies()
     ensure_topics(settings)
     health = Health()
     with serve(health, settings.http), serve_models(settings) as serving:

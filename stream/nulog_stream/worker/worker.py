@@ -3,23 +3,24 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 from nulog_stream.config.settings import Settings
 from nulog_stream.errors import UserError
-from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.joining import LONGEST_HOLD_MS
 from nulog_stream.kafka.messages import Message, Partition
 from nulog_stream.kafka.reader import Batch, Reached, Reader
 from nulog_stream.kafka.writer import Outgoing, Writer
-from nulog_stream.records.messages import dead_letter
+from nulog_stream.records.masks import Masks
 from nulog_stream.retraining.sample_topic import sample_messages
 from nulog_stream.retraining.sampler import Sampler
 from nulog_stream.retraining.serving import Serving
 from nulog_stream.runtime import logs, metrics
 from nulog_stream.runtime.health import Health
 from nulog_stream.runtime.tasks import first_to_end
-from nulog_stream.worker.conversion import Converter, Part, value_of
+from nulog_stream.worker.conversion import Converter
 from nulog_stream.worker.count_writer import CountWriter
+from nulog_stream.worker.dead_letters import letter_for_record
 from nulog_stream.worker.quotas import Quotas
 
 _SAMPLE_SECONDS = 1
@@ -34,7 +35,8 @@ class Worker:
         self._writer = Writer(settings.kafka)
         self._counts = CountWriter(settings, self._reader.partition_counts)
         self._quotas = Quotas(settings.batch.max_messages)
-        self._sampler = Sampler(settings.retrain.interval_seconds)
+        self._masks = Masks(settings.input)
+        self._sampler = Sampler(settings.retrain.interval_seconds, hide=self._masks.text)
         # Heartbeats share the event loop, so the model runs beside it.
         self._model_thread = ThreadPoolExecutor(1)
         self._converter: Converter | None = None
@@ -61,7 +63,8 @@ class Worker:
 
     async def _turn(self) -> None:
         is_holding = bool(self._converter and self._converter.first_held())
-        batch = await self._reader.next_batch(self._quotas.current(), hurry=is_holding)
+        busy = self._converter.busy(self._reader.assigned) if self._converter else []
+        batch = await self._reader.next_batch(self._quotas.current(), hurry=is_holding, busy=busy)
         # Nothing from here to the task's start lets a rebalance in.
         ends, at_end = await self._reader.ends_reached(), await self._reader.at_end()
         if batch or (self._converter and is_holding):
@@ -77,7 +80,7 @@ class Worker:
         started = time.monotonic()
         metrics.BATCH_AGE.set_function(lambda: time.monotonic() - started)
         if self._converter is None:
-            self._converter = Converter(await self._reader.committed(), self._sampler)
+            self._converter = Converter(await self._reader.committed(), self._sampler, self._masks)
         converter, (parser, unwrapper) = self._converter, self._serving.current
         with self._health.busy():
             parts, dead = await asyncio.get_running_loop().run_in_executor(
@@ -95,12 +98,12 @@ class Worker:
         made = sum(map(len, records.values())) + len(dead)
 
         def bury(message: Message, limit: int) -> None:
-            event_id = exact_json.reload(message.value or b"")["id"]
             reason = f"its record is past the output topic's limit of {limit} bytes"
-            dead.append(dead_letter(event_id, reason, _value_behind(event_id, parts)))
+            lines = (line for part in parts.values() for line in part.lines)
+            dead.append(letter_for_record(message.value or b"", reason, lines, self._masks))
 
         await self._writer.write(records, too_large=bury)
-        letters: Outgoing = {(self._settings.topics.dead, 0): list(map(Message, dead))}
+        letters: Outgoing = {(self._settings.topics.dead, 0): list(map(Message, chain(*dead)))}
         await self._writer.write(letters)
         if parts:
             await self._reader.commit(
@@ -157,13 +160,3 @@ def _short_of_held(
                 first.offset, max(min(end.time_ms, first.timestamp), end.time_ms - LONGEST_HOLD_MS)
             )
     return counted
-
-
-def _value_behind(event_id: str, parts: dict[Partition, Part]) -> bytes | None:
-    topic, partition, offset, *_ = event_id.split("/")
-    (part,) = (
-        part
-        for place, part in parts.items()
-        if (place.topic, str(place.partition)) == (topic, partition)
-    )
-    return next(value_of(line) for line in part.lines if line.number == int(offset))

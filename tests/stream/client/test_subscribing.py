@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -278,3 +279,44 @@ def test_elasticsearch_takes_every_record_whatever_its_fields(pipeline, elastics
         assert post("_count", {"query": {"query_string": {"query": search}}})["count"] == count
     template = json.loads((SINKS / "elasticsearch.json").read_text())
     assert template["template"]["mappings"]["properties"].keys() >= KEYS.keys()
+
+
+COUNTING_APP = """
+import asyncio, nulog_stream
+
+app = nulog_stream.faust_app("counting", topic_partitions=3, topic_replication_factor=1)
+table = app.Table("lines", default=int)
+
+
+@app.on_partitions_assigned.connect
+async def slow_down(app, *_, seek=[], **__):
+    # As on a busy broker: messages can be fetched before the seek has returned.
+    seek.append(app.consumer.perform_seek)
+
+    async def slow_seek():
+        await seek[0]()
+        await asyncio.sleep(3)
+
+    app.consumer.perform_seek = slow_seek
+
+
+@app.agent(nulog_stream.records_topic(app))
+async def count(records):
+    async for record in records:
+        await asyncio.sleep(0.01)
+        print("seen", record.id)
+
+
+app.main()
+"""
+
+
+def test_an_app_with_a_table_misses_no_record_as_a_rebalance_ends(pipeline, tmp_path):
+    (tmp_path / "agent.py").write_text(COUNTING_APP)
+    command = [sys.executable, "-u", "agent.py", "worker", "-l", "warn"]
+    wanted, log = {record["id"] for record in pipeline.records}, tmp_path / "agent.log"
+    with (
+        log.open("wb") as output,
+        running(*command, env=os.environ | pipeline.env, stdout=output, stderr=output),
+    ):
+        until(lambda: set(re.findall(r"seen (\S+)", log.read_text())) == wanted, seconds=60)

@@ -1,3 +1,4 @@
+import unicodedata
 from collections import defaultdict
 from datetime import date, datetime
 from itertools import islice, product
@@ -185,3 +186,23 @@ def test_a_format_works_as_in_logparser(from_file):
     assert LineFormat("<A> <B> <C> <D> <E> <F>: <Content>").fields("word " * 100_000) is None
     with pytest.raises(ValueError, match="<Content>"):
         LineFormat("json")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda line: unicodedata.normalize("NFD", line),
+        lambda line: line.replace(" ", "\xa0"),
+        lambda line: line + "  \t",
+    ],
+    ids=["decomposed", "no-break spaces", "trailing spaces"],
+)
+def test_what_looks_the_same_gives_the_same_records(from_file, saved):
+    lines = [
+        "2026-02-27 08:00:01,120 WARN [tâche-1] shop.Café - commande 7 refusée pour Zoë",
+        "[2026-02-27 08:00:01,120] INFO réplica 4 is ready (kafka.log.Log)",
+        '10.0.0.7 - - [27/Feb/2026:08:00:01 +0000] "GET /a HTTP/1.1" 200 5',
+        '{"level": "error", "msg": "échec du paiement 4"}',
+        *["panic: no card", "", "goroutine 1 [running]:", "main.main()"],
+    ]
+    assert from_file("\n".join(map(saved, lines))) == from_file("\n".join(lines))

@@ -21,6 +21,7 @@ JAVA = ["java.io.IOException: gone", "\tat a.Net.read(Net.java:4)", "\tat a.Pay.
 # What one pod writes in a row, as texts and the runtime's flags.
 RUNS = [
     [(INFO, "F")],
+    [(f"2026-02-27T08:00:01Z stdout {piece}", "F") for piece in ("P cart is ", "F ready")],
     [('{"level":"info","msg":"paid"}', "F")],
     [(line, "F") for line in traceback_lines("KeyError")],
     [(line, "F") for line in JAVA],
@@ -122,3 +123,20 @@ def test_offsets_that_go_back_lose_no_held_line():
 def test_a_note_that_is_not_ours_is_passed_over():
     partition = Partition(Checkpoint(0, "reset by hand"))
     assert len(partition.turn(as_messages([INFO]), everything=True)) == 1
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_large_value_is_read_in_pieces_with_the_same_events(restarts):
+    batch = {"logGroup": "cart", "logEvents": [{"message": line} for line in JAVA * 30]}
+    messages = as_messages(["\n".join([INFO, *JAVA] * 40), batch, INFO])
+    partition, records, given = Partition(), [], messages
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(joining, "PATIENCE_BYTES", 2000)
+        while given or partition.reader.has_more:
+            partition.reader.read(given, partition.unwrapper, Events(), most_bytes=9000)
+            released = partition.reader.release(events := Events(), is_live=False)
+            records, given = records + records_in(events), []
+            assert len(events.lines) < 20
+            if restarts and partition.reader.has_more:
+                partition, given = Partition(released.checkpoint), messages[released.offsets.stop :]
+        assert records + partition.turn(everything=True) == records_in(events_of(messages))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import NULOG, http, nulog, program, until
+from harness import NULOG, http, nulog, only_error, program, until
 from nulog_stream.config.settings import MonitorSettings
 from nulog_stream.demo.broker import free_port
 from nulog_stream.monitor.alert_log import AlertLog
@@ -196,3 +196,24 @@ def test_the_server_only_reads_and_answers_only_to_its_own_names():
             assert http(address + path)[0] == 404
         assert http(f"{address}api/overview?page=-1")[0] == 400
         assert http(f"{address}api/overview?page={10**30}&order=newest&search=x")[0] == 200
+
+
+def test_with_a_token_a_browser_needs_it_as_its_password(browser):
+    stream = Simulation()
+    stream.run(3, {"order <*> shipped": 5})
+    login = {"username": "anyone", "password": "blue:whale"}
+    with served(stream, token="blue:whale") as address:
+        assert [http(address + path)[0] for path in ("", "api/overview", "healthz")] == [
+            401,
+            401,
+            200,
+        ]
+        assert http(address, headers={"Authorization": "Basic ?"})[0] == 401
+        with browser.new_context(http_credentials=login) as context:
+            (page := context.new_page()).goto(address)
+            expect(page.locator("body")).to_contain_text("shipped")
+
+
+def test_off_loopback_the_monitor_does_not_start_without_a_token():
+    done = nulog("monitor", env={"NULOG_MONITOR__HOST": "0.0.0.0"})
+    assert "set NULOG_MONITOR__TOKEN" in only_error(done)

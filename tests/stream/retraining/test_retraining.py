@@ -1,6 +1,7 @@
 from nulog_model.text.shape import Folded
 from nulog_model.training.sample import LINES_PER_SHAPE
 from nulog_stream.config.settings import RetrainSettings
+from nulog_stream.inputs.samples import SampledLine
 from nulog_stream.retraining.sampler import Sampler
 from nulog_stream.retraining.schedule import Schedule
 
@@ -25,7 +26,7 @@ def test_many_new_lines_retrain_early_but_keep_the_gap():
 def test_a_shape_is_sampled_a_few_times_in_each_window():
     now = 0
     sampler = Sampler(100, clock=lambda: now)
-    lines = [f"tick {number}" for number in range(5)]
+    lines = [SampledLine(f"tick {number}") for number in range(5)]
 
     def sampled():
         sampler.offer(lines.__getitem__, ["cart"] * 5, Folded(lines).shapes, new_lines=5)

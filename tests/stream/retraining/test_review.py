@@ -14,8 +14,8 @@ LINES = list(islice(demo_lines(9), 300))
 
 def test_lines_are_held_back_but_no_shape_is():
     sample = Sample()
-    sample.extend(["tick 1", "tick 2", "tick 3", "once"])
-    assert hold_back(sample) == (["once", "tick 1", "tick 2"], ["tick 3"])
+    sample.extend(["tick 1", "tick 2", "tick 3", "once", "tock 1", "tock 2"])
+    assert hold_back(sample) == (["once", "tick 1", "tick 2", "tock 1", "tock 2"], ["tick 3"])
 
 
 def test_a_better_candidate_passes_and_one_that_forgot_is_refused(base, trained):

@@ -97,6 +97,7 @@ def test_no_value_stops_the_worker_or_vanishes(deployment):
         b"the end",
     ]
     deployment.partitions = 1
+    deployment.create(deployment.topics.output, 1)
     deployment.send(values, max_request_size=8 << 20)
     worker = deployment.start()
     until(lambda: deployment.committed() == len(values))
@@ -115,17 +116,43 @@ def test_no_value_stops_the_worker_or_vanishes(deployment):
     ]
     for record in records:
         check_record(record)
-    null, huge, wide = sorted(deployment.read(deployment.topics.dead).to_end(), key=place)
-    for letter in (null, huge, wide):
+    null, huge, *wide = sorted(deployment.read(deployment.topics.dead).to_end(), key=place)
+    for letter in (null, huge, *wide):
         check_schema("dead-letter", letter)
     assert (place(null), null["value"], null["reason"]) == ("1/0", None, "the value is null")
     assert (place(huge), huge["size"], huge["truncated"]) == ("3/0", 3 << 20, True)
     assert base64.b64decode(huge["value"]) == b"x" * (64 << 10)
-    assert "output topic's limit" in wide["reason"]
-    assert wide["size"] == len(values[4])
+    assert "output topic's limit" in wide[0]["reason"]
+    assert [(letter["part"], letter["parts"]) for letter in wide] == [(n, 12) for n in range(1, 13)]
+    assert b"".join(base64.b64decode(letter["value"]) for letter in wide) == values[4]
     until(lambda: worker.metric("nulog_dead_letters_total") == 3)
     assert worker.metric("nulog_records_out_total") == 6
     assert "binary" not in worker.output
+
+
+def test_a_line_at_the_limit_fits_the_output_that_the_worker_creates(deployment):
+    deployment.configure(deployment.topics.input, {"max.message.bytes": str(8 << 20)})
+    line = "quoted " + '\\"' * (2**19 - 4)
+    deployment.send([line.encode()], max_request_size=8 << 20)
+    deployment.start()
+    assert deployment.read().wait_for(1)[0]["message"] == line
+
+
+def test_a_value_of_many_lines_goes_in_pieces_and_a_restart_repeats_none(deployment):
+    deployment.partitions, key = 1, b"k" * 900_000
+    with deployment.producer() as producer:
+        producer.send(deployment.topics.input, b"a\n" * 50_000, key, partition=0).get()
+        producer.send(deployment.topics.input, b"behind", partition=0).get()
+    first = deployment.start()
+    until(lambda: first.metric("nulog_records_out_total"))
+    first.stop()
+    assert deployment.committed() == 0
+    deployment.start()
+    until(lambda: deployment.committed() == 2)
+    output = deployment.read()
+    ids = [record["id"].split("/", 2)[2] for record in output.to_end()]
+    assert ids == [*(f"0/{number}" for number in range(50_000)), "1/0"]
+    assert [message.key for message in output.messages[:2]] == [key, key[:256]]
 
 
 def test_reads_every_codec_skips_aborted_messages_and_passes_keys_and_headers_on(deployment):

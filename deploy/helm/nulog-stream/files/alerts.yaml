@@ -36,6 +36,13 @@ groups:
       severity: warning
     annotations:
       summary: Over one message in a thousand becomes a dead letter. Each holds its reason.
+  - alert: NulogFault
+    expr: sum(increase(nulog_faults_total{job="nulog"}[1h])) > 0
+    for: 0m
+    labels:
+      severity: warning
+    annotations:
+      summary: An error in nulog-stream made a value a dead letter. Please report it.
   - alert: NulogRetrainFailing
     expr: sum(increase(nulog_retrains_total{job="nulog", outcome!="done"}[1h])) > 2
     for: 0m

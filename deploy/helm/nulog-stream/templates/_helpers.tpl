@@ -19,6 +19,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if .Values.config.kafka.password -}}
 {{- fail "a ConfigMap is no place for a password: set secrets.password" -}}
 {{- end -}}
+{{- if or (dig "monitor" "token" "" .Values.config) (dig "input" "mask_key" "" .Values.config) -}}
+{{- fail "a ConfigMap is no place for a secret: use monitor.tokenSecret, or extraEnv for the mask's key" -}}
+{{- end -}}
 {{- $kafka := dict -}}
 {{- if .Values.secrets.password -}}
 {{- $_ := set $kafka "password_file" "/etc/nulog/password/password" -}}

@@ -67,6 +67,13 @@ spec:
             {{- if $gpu }}
             - {name: NULOG_MODEL__DEVICE, value: cuda}
             {{- end }}
+            {{- if eq $role "monitor" }}
+            - name: NULOG_MONITOR__TOKEN
+              valueFrom:
+                secretKeyRef:
+                  name: {{ $pod.tokenSecret | default (printf "%s-monitor" (include "nulog.name" $)) }}
+                  key: token
+            {{- end }}
             {{- range $pod.extraEnv }}
             - {{ toJson . }}
             {{- end }}

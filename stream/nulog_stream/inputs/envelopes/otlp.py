@@ -2,6 +2,8 @@
 
 import base64
 import math
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -26,18 +28,18 @@ _NAMES = {
 }
 
 
-def from_protobuf(value: Line, request: bytes) -> list[Line]:
-    """None at all means that the value is something else. Raises `RefusedError`."""
+def from_protobuf(value: Line, request: bytes) -> Iterator[Line] | None:
+    """None if the value is something else. Raises `RefusedError`."""
     try:
-        return _lines(value, LogsData.FromString(request)) if request[0] == FIRST_BYTE else []
+        return _lines(value, LogsData.FromString(request)) if request[0] == FIRST_BYTE else None
     except DecodeError:
-        return []
+        return None
 
 
-def from_json(value: Line, members: Members) -> list[Line]:
+def from_json(value: Line, members: Members) -> Iterator[Line] | None:
     lists = {key: members[key] for key in REQUEST_KEYS if key in members}
     if not any(bytes(part).startswith(b"[") for part in lists.values()):
-        return []
+        return None
     try:
         data = _ids_as_base64(msgspec.json.decode(exact_json.dumps(lists)))
         request = json_format.ParseDict(data, LogsData(), ignore_unknown_fields=True)
@@ -46,26 +48,29 @@ def from_json(value: Line, members: Members) -> list[Line]:
     return _lines(value, request)
 
 
-def _lines(value: Line, request: LogsData) -> list[Line]:
-    records: list[tuple[LogRecord, dict[str, Any], dict[str, Any], str]] = []
-    copied = 0
+def _lines(value: Line, request: LogsData) -> Iterator[Line] | None:
+    copied = [
+        (resource_bytes + by_scope.scope.ByteSize()) * len(by_scope.log_records)
+        for by_resource in request.resource_logs
+        for resource_bytes in [by_resource.resource.ByteSize()]
+        for by_scope in by_resource.scope_logs
+        if by_scope.log_records
+    ]
+    check_growth(sum(copied), request.ByteSize())
+    return _opened(value.events(), request) if copied else None
+
+
+def _opened(lines: Iterator[Line], request: LogsData) -> Iterator[Line]:
     for by_resource in request.resource_logs:
-        resource, size = (
-            _attributes(by_resource.resource.attributes),
-            by_resource.resource.ByteSize(),
-        )
-        for by_scope in by_resource.scope_logs:
+        resource = _attributes(by_resource.resource.attributes)
+        for by_scope in filter(attrgetter("log_records"), by_resource.scope_logs):
             scope = by_scope.scope
-            copied += (size + scope.ByteSize()) * len(by_scope.log_records)
-            own = _attributes(scope.attributes)
-            own |= {"otel.scope.version": scope.version} if scope.version else {}
-            records += [(record, resource, own, scope.name) for record in by_scope.log_records]
-    check_growth(copied, request.ByteSize())
-    lines = value.parts(len(records))
-    for line, (record, resource, own, logger) in zip(lines, records, strict=True):
-        line.fields, line.logger = resource | own, logger or None
-        _open(line, record)
-    return lines
+            shared = resource | _attributes(scope.attributes)
+            shared |= {"otel.scope.version": scope.version} if scope.version else {}
+            for record, line in zip(by_scope.log_records, lines, strict=False):
+                line.fields, line.logger = dict(shared), scope.name or None
+                _open(line, record)
+                yield line
 
 
 def _open(line: Line, own: LogRecord) -> None:
@@ -80,7 +85,8 @@ def _open(line: Line, own: LogRecord) -> None:
             if line.fields.get(key, ...) != attribute
         }
     )
-    line.source, line.is_enveloped = exact_json.dumps(line.fields), True
+    line.source = source = exact_json.dumps(line.fields)
+    line.is_enveloped, line.extra_bytes = True, line.extra_bytes + 2 * len(source)
     line.trace = str(attributes.get("exception.stacktrace", ""))
     line.trace_id = own.trace_id.hex() or None
     line.level = levels.OPENTELEMETRY.get(own.severity_number) or levels.normalise(

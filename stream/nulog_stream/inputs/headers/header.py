@@ -4,6 +4,7 @@ To blur a text is to write each digit as 0, and each hex id as a run of `f`.
 """
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 LONGEST_HEADER = 1024
@@ -12,6 +13,7 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _ID = re.compile(
     rb"[0a-fA-F]{8}(?:(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}|[0A-F]{4,}+(?![a-f])|(?<![A-F]0{7})[0a-f]*+)"
 )
+_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _HEX_TO_F = bytes.maketrans(b"0abcdeABCDEF", b"f" * 12)
 
 
@@ -34,6 +36,11 @@ class Header(NamedTuple):
 
     def has(self, name: str) -> bool:
         return any(part.name == name for part in self.parts)
+
+
+def composed(text: str) -> str:
+    """One spelling of what looks the same: accents joined to their letters, and plain spaces."""
+    return text if text.isascii() else _NO_BREAK_SPACE.sub(" ", unicodedata.normalize("NFC", text))
 
 
 def blur_digits(text: str) -> bytes:

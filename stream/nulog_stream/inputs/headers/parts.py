@@ -146,7 +146,9 @@ def _with_tail(columns: Sequence[Column], count: int, blurred: str) -> tuple[int
         if is_closed and column.before in (*_DASHES, ":") and column.after not in (*_DASHES, ":"):
             is_sure = column.look == "keyed"
         elif column.bracket:
-            is_sure = _is_sure_in_brackets(column, earlier[-1], is_named)
+            # A supervisor names the program on a blank line too.
+            is_last_name = not has_level and column.look != "text" and column.end == len(blurred)
+            is_sure = is_last_name or _is_sure_in_brackets(column, earlier[-1], is_named)
         else:
             is_sure = _is_sure_part(column, earlier[-1]) or (
                 not is_named and _is_logger(column, earlier, blurred[column.next :])

@@ -18,6 +18,7 @@ from nulog_stream.inputs.headers.header import (
     Part,
     blur_digits,
     blur_ids,
+    composed,
 )
 from nulog_stream.inputs.headers.layouts import Layout, Layouts, with_layout
 from nulog_stream.inputs.headers.parts import header_by_parts
@@ -30,6 +31,8 @@ _MEMO_BYTES = 48 << 20
 _NAMES = ("service", "host", "logger", "trace_id")
 _REDIS_LEVELS = {".": "debug", "-": "debug", "*": "notice", "#": "warning"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+# What follows may be JSON or logfmt, whose values stay as they are.
+_BEFORE_VALUES = re.compile(r'[^"{=]*')
 _CLOCK = re.compile(r".{0,64}?0:00:00")
 # As `kubectl logs --prefix` and Compose write it.
 _NAME_FIRST = re.compile(r"\[([^\]\s]+)\] |([\w.-]+) +\| ")
@@ -92,12 +95,16 @@ class Prefixes:
         self._memo: Memo[tuple[int, bytes], Prefix] = Memo(_MEMO_BYTES, _entry_bytes)
 
     def of(self, lines: list[Line]) -> list[Prefix]:
-        """The texts lose their colours and line ends first."""
+        """The texts are tidied first, and lose their colours."""
         prefixes = []
         known, group_of, other_group = self._memo.get, self._groups.get, self._other_group
         for line in lines:
-            text = line.text
-            line.text = text = (_COLOUR.sub("", text) if "\x1b" in text else text).rstrip("\r\n")
+            line.untidied = text = line.text
+            if "\x1b" in text:
+                text = _COLOUR.sub("", text)
+            if not text.isascii():
+                text = _BEFORE_VALUES.sub(lambda found: composed(found[0]), text, 1)
+            line.text = text = text.rstrip()
             group = group_of(line.service, other_group)
             blurred = blur_digits(text[: text.find('"', 0, _WINDOW) + 1 or _WINDOW])
             prefix = known((group, blurred)) or self._with_ids_blurred(group, blurred)

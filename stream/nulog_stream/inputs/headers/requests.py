@@ -3,6 +3,7 @@
 import re
 
 from nulog_model.text.access_logs import request_line
+from nulog_stream.inputs.headers.header import composed
 from nulog_stream.inputs.lines import Field, Line
 from nulog_stream.inputs.times import read_time
 
@@ -12,7 +13,7 @@ _ABSENT = (None, "", "-")
 
 def read_request(line: Line) -> bool:
     """False if the text has none of the layouts. What a layout lacks is null."""
-    if not (found := request_line(line.text)):
+    if not (found := request_line(composed(line.text))):
         return False
     parts = found.groupdict()
     method, _, rest = parts.pop("request", "").partition(" ")

@@ -1,0 +1,176 @@
+"""Find credentials. One never varies, so no model can tell it from a constant.
+
+The patterns read a line and its shape alike. In a shape a run of digits is one character, so no
+pattern counts on a secret's exact length.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+
+from nulog_model.text.common_words import is_ordinary
+from nulog_model.text.shape import NUMBER
+
+# What stands in for hidden text, perhaps with a pseudonym after it. It is a parameter too.
+MARK = "REDACTED"
+Span = tuple[int, int]
+
+# These announce a secret even in a sentence. The others need `=` or `:` after them.
+_NOUNS = (
+    r"pass(?:word|wd|phrase|code)|secret|token|bearer"
+    r"|(?:api|access|secret|private|license|signing|encryption|master|account|client)[-_. ]?key"
+)
+_KEYS = (
+    rf"{_NOUNS}|credentials?|authorization|session[-_]?id|signature|密码|口令"
+    r"|(?<![a-z])(?:pass|pwd?|psk|pin|otp|auth|sig|jwt|sas|creds)"
+)
+_QUOTED = (
+    r'\\"(?P<escaped>(?:[^\\]|\\(?!"))*+)'
+    r'|"(?P<double>(?:[^"\\]|\\.)*+)'
+    r"|'(?P<single>(?:[^'\\]|\\.|'')*+)"
+    r"|`(?P<ticked>[^`]*+)|\$\w{0,16}\$(?P<dollars>[^$]++)(?=\$)"
+)
+# A bare value may hold any mark. It ends at a space, the next pair, or the marks before a space.
+_BARE = (
+    r"(?P<bare>(?:[^\s.,;:&)\]}>\"'\\]++"
+    r"|(?![,;&]\\?\"?[\w.-]{1,40}\\?\"?[=:]|\\?[\"'][,})\]]|\\n)[.,;:&)\]}>\"'\\]{1,8}+(?!\s|$))++)"
+)
+_VALUE = rf"(?:[bu]?(?:{_QUOTED})|{_BARE})"
+_ASSIGNS = r"\\?[\"']?\]? ?(?:=>|:=|[=:：]) *+(?:\[(?=[\"'A-Z]))?"
+_SCHEME = r"(?:basic|bearer|token|negotiate|ntlm|apikey|ssws|splunk) +"
+_NO_SCHEME = rf"(?!\\?[\"']?{_SCHEME})"
+# The first characters of the kinds of token that gitleaks 8.30 knows by them.
+_PREFIXES = """
+    AKIA ASIA ABIA ACCA ABSK AIza LTAI AKCp cmVmd EZAK EZTK EAAA sq0atp- AGE-SECRET-KEY- ops_eyJ
+    gh[pousr]_ github_pat_ gl(?:pat|rt|dt|ft|ptt|cbt|imt|oas|soat|agent|ffct)- glc_ glsa_ hf_
+    api_org_ npm_ pypi- rubygems_ CLOJARS_ xox[abeoprs][-.] xapp- sk-(?:ant|proj|svcacct|admin)-
+    [sr]k_(?:test|live|prod)_ SG[.] hv[sb][.] do[opr]_v1_ dp[.]pt[.] dt0c01[.] sha256~ pplx- pul-
+    pnu_ ntn_ rdme_ lin_api_ PMAK- HRKU- shp(?:at|ca|pa|ss)_ shippo_ sgp_ sntry[su]_ xkeysib-
+    pscale_(?:tkn|oauth|pw)_ duffel_ fo1_ fm[12][ar]?_ fio-u- FLWSECK p8e- tk-us- eyJ ZXlK
+""".split()
+_TOKEN_CHARACTER = rf"[\w{NUMBER}+/=~-]"
+_RUN = re.compile(rf"[A-Za-z0-9{NUMBER}+/]{{24,}}+={{0,2}}")
+
+# What may stand between a command and its option.
+_OPTIONS = r"(?: [^\n]{0,200}?)?"
+_COOKIES = r"(?:[^\s=;\"']{1,64}+=[^\s;\"'\\]*+(?:; ?(?=[^\s=;]{1,64}=))?)++"
+_PLAIN_KEY = rf"[\"_-](?:{_KEYS})|(?:{_KEYS})(?=\\?[\"']|：|:\S)"
+
+# Wherever one of these matches, its last group is a secret.
+_ANNOUNCED = [
+    rf"(?i:(?:{_KEYS})\\?[\"']?\]? ?(?:=>?|:=)(?: (?!\S{{1,40}}=))?{_NO_SCHEME}){_VALUE}",
+    rf"(?i:(?:{_PLAIN_KEY}){_ASSIGNS}{_NO_SCHEME}){_VALUE}",
+    rf"(?i:(?:{_KEYS}){_ASSIGNS}\\?[\"']?{_SCHEME}){_VALUE}",
+    r"(?i:authorization\W{1,5}(?:digest|oauth|aws\S{1,32}) +)([^\n]*[^\s\"'}\]])",
+    rf"(?i:cookies?{_ASSIGNS})\\?[\"']?({_COOKIES})",
+    rf"(?i:<[\w:-]{{0,40}}?(?:{_NOUNS})>)([^<]++)(?=</)",
+    # SQL, and any other quoted value.
+    rf"(?i:(?:{_NOUNS})(?: is| was)?[ (]|identified (?:with \w+ )?(?:by|as) )(?:{_QUOTED})",
+    rf"IDENTIFIED BY (?!PASSWORD |[\"']){_BARE}",
+    # Command lines.
+    rf"(?<![\w-])--?[\w.-]{{0,40}}?(?i:{_KEYS}) ++(?!-){_VALUE}",
+    rf"\b(?:mysql|mariadb)[\w-]{{0,16}}{_OPTIONS} -p{_VALUE}",
+    rf"\b(?:sshpass|mongo\w*+|(?:docker|podman|registry|az|oc) login){_OPTIONS} -p ?{_VALUE}",
+    rf"\b(?:redis-cli{_OPTIONS} -a|ldap\w++{_OPTIONS} -w) {_VALUE}",
+    r"(?<!\S)(?:-[uU] ?|--(?:proxy-)?user[ =])[\"']?[^\s:]{0,64}:([^\s\"']++)",
+    # Addresses.
+    r"://[^\s:/@]{0,64}:([^\s/]{1,200})@",
+    r"\w:([^\s:/]{1,200})@(?:tcp|unix)\(",
+    r"(?:hooks\.slack\.com/\w+|webhook\.office\.com/\w+|discord\.com/api/webhooks)/([^\s\"']++)",
+]
+_FORMS = [
+    rf"(?<![\w{NUMBER}-])((?:{'|'.join(_PREFIXES)})"
+    rf"(?=(?:{_TOKEN_CHARACTER}|\.){{16}}|\S{{0,16}}{NUMBER})"
+    rf"(?=[a-z_.-]{{0,64}}+[A-Z0-9{NUMBER}]|[a-z]{{20}})"
+    rf"{_TOKEN_CHARACTER}++(?:\.{_TOKEN_CHARACTER}++)*+)",
+    r"-----BEGIN[ A-Z]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*+((?:[^-]|-(?!----))*[^\s-])",
+    rf"({MARK}(?:-(?:[0-9a-f]{{16}}|{NUMBER}))?)",
+]
+_WITH_HINT, _WITHOUT_HINT = (
+    [re.compile(pattern, re.ASCII | re.DOTALL) for pattern in patterns]
+    for patterns in (_ANNOUNCED + _FORMS, _FORMS)
+)
+# After these the sentence may as well go on: "password expired", "bad token: not found".
+_DOUBTFUL = re.compile(
+    rf"(?i:(?:{_KEYS}): ++|(?:{_NOUNS})(?:(?: was| is)? (?:set|changed|reset) to"
+    rf"|(?: for(?: user)? \S{{1,64}}?)?(?: is:?| was|:))? ++)(?={_VALUE})",
+    re.ASCII,
+)
+_FAVOURITES = frozenset("admin root guest password secret test master default postgres".split())
+# Said of credentials, though too rare elsewhere to be common words.
+_TOPICAL = frozenset("weak strength complexity renewal introspection issuance leak history".split())
+_NO_VALUES = frozenset("true false null none nil <nil <*".split())
+_SECRET_KEY = re.compile(rf"(?:{_KEYS}|cookies?)$", re.IGNORECASE)
+# Nearly every line has none of these, and needs no closer look.
+_HINT = re.compile(
+    "pass|secret|token|bearer|key|cred|auth|sess|sig|pw|psk|pin|otp|jwt|sas|cookie|identified"
+    "|密码|口令| -|@|hook"
+)
+
+
+def find_credentials(text: str) -> list[Span]:
+    """In order, and apart."""
+    return merged(_candidates(text))
+
+
+def announces_credential(key: str) -> bool:
+    return _SECRET_KEY.search(key[-32:]) is not None
+
+
+def redact(text: str) -> str:
+    return replaced(text, find_credentials(text), lambda _: MARK)
+
+
+def merged(spans: Iterable[Span]) -> list[Span]:
+    apart: list[Span] = []
+    for start, end in sorted(spans):
+        if apart and start < apart[-1][1]:
+            first, last = apart.pop()
+            start, end = first, max(end, last)
+        apart.append((start, end))
+    return apart
+
+
+def replaced(text: str, spans: Iterable[Span], stand_in: Callable[[str], str]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for start, end in spans:
+        pieces += text[done:start], stand_in(text[start:end])
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _candidates(text: str) -> Iterator[Span]:
+    has_hint = _HINT.search(text.lower())
+    for pattern in _WITH_HINT if has_hint else _WITHOUT_HINT:
+        for found in pattern.finditer(text):
+            value = found[found.lastindex or 0]
+            if value.strip() and value.lower() not in _NO_VALUES:
+                yield found.span(found.lastindex or 0)
+    for found in _DOUBTFUL.finditer(text) if has_hint else ():
+        if _could_be_secret(found[found.lastindex or 0]):
+            yield found.span(found.lastindex or 0)
+    for found in _RUN.finditer(text):
+        if _looks_random(found[0][:256]):
+            yield found.span()
+
+
+def _could_be_secret(value: str) -> bool:
+    if value.lower() in _FAVOURITES | _TOPICAL:
+        return value.lower() in _FAVOURITES
+    # A word in another script cannot be judged, and passwords are seldom typed in one.
+    words = re.split(r"[-'/]", value.strip("([{<!?"))
+    is_prose = all(word.isalpha() and (min(word) > "\u036f" or is_ordinary(word)) for word in words)
+    # In "token id=7" the next word is a key.
+    return len(value) > 2 and not is_prose and not re.match(r"[a-z_]++[=:][^=]", value)
+
+
+def _looks_random(run: str) -> bool:
+    """In a name like `getUserByTagId`, few characters are of another kind than the one before."""
+    kinds = [2 if letter.isupper() else int(letter.islower()) for letter in run if letter != "/"]
+    changes = sum(before != kind and (before, kind) != (2, 1) for before, kind in pairwise(kinds))
+    return (
+        {1, 2} <= set(kinds)
+        and changes > len(run) * (0.3 if 0 in kinds else 0.4)
+        and (kinds.count(2) / len(kinds) > 0.2)
+    )

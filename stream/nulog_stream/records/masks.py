@@ -1,0 +1,180 @@
+"""Hide the kinds of value that `input.mask` names, wherever they stand."""
+
+import hmac
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from nulog_model.text import credentials
+from nulog_model.text.credentials import MARK, Span
+from nulog_model.text.tokenizer import WILDCARD
+from nulog_stream.config.settings import NAMED_PARAMETER, InputSettings
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.events import Events, HalfRecord
+from nulog_stream.inputs.stack_traces import trace_template
+
+if TYPE_CHECKING:
+    from nulog_model.batch import ParsedBatch
+
+_EMAIL = re.compile(
+    r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}"
+)
+_CARD = re.compile(
+    r"(?<![\d.])(?=([2-6]\d{3}(?:[ -]?\d{4}){3}"
+    r"|[2-6]\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})(?!\d))"
+)
+_IP = re.compile(
+    r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)"
+    r"|(?<!\w)(?:[0-9a-fA-F]{1,4}:|:(?=:))(?:[0-9a-fA-F]{0,4}:){1,6}(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]{1,4})(?!\w)"
+)
+# A shorter value would be found in other text by chance.
+_SHORTEST_REPEATED = 3
+_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+def _emails(text: str) -> Iterator[Span]:
+    return (found.span() for found in _EMAIL.finditer(text if "@" in text or "%40" in text else ""))
+
+
+def _cards(text: str) -> Iterator[Span]:
+    """Numbers whose last digit is Luhn's check."""
+    for found in _CARD.finditer(text):
+        digits = [int(digit) for digit in reversed(found[1]) if digit.isdecimal()]
+        if (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0:
+            yield found.span(1)
+
+
+def _ips(text: str) -> Iterator[Span]:
+    for found in _IP.finditer(text):
+        with suppress(ValueError):
+            ip_address(found[0])
+            yield found.span()
+
+
+_KINDS: dict[str, Callable[[str], Any]] = {
+    "credentials": credentials.find_credentials,
+    "emails": _emails,
+    "cards": _cards,
+    "ips": _ips,
+}
+
+
+class Masks:
+    """False if it hides nothing."""
+
+    def __init__(self, settings: InputSettings) -> None:
+        self._key = settings.mask_key.encode()
+        self._finders = [_KINDS[kind] for kind in settings.mask if kind in _KINDS]
+        self._hides_credentials = "credentials" in settings.mask
+        self._names = {
+            kind.removeprefix(NAMED_PARAMETER) for kind in settings.mask if kind not in _KINDS
+        }
+        if self._names:
+            names = "|".join(map(re.escape, self._names))
+            pair = re.compile(
+                rf"""(?<![\w.-])(?:{names})(?:\\?"?[=:] ?\\?"([^"\\]++)|=([^\s",;&]++))"""
+            )
+            self._finders.append(
+                lambda text: (found.span(found.lastindex or 0) for found in pair.finditer(text))
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self._finders)
+
+    def text(self, text: str) -> str:
+        spans = credentials.merged(span for find in self._finders for span in find(text))
+        return credentials.replaced(text, spans, self._stand_in)
+
+    def data(self, data: bytes | None) -> bytes | None:
+        """What is not text could hold anything, and is spoilt."""
+        return self.text(data.decode(errors="replace")).encode() if self and data else data
+
+    def passed_on(self, data: bytes | None, name: str = "") -> bytes | None:
+        """A Kafka key, or the value of the header `name`. Any bytes that it keeps are unchanged."""
+        text = (data or b"").decode("latin-1")
+        return data and (self._stand_in(text) if self._is_secret(name) else self.text(text)).encode(
+            "latin-1"
+        )
+
+    def before_parsing(self, events: Events) -> None:
+        """The model reads the masked message, so that no template can hold what is hidden."""
+        for index, record in enumerate(events.records if self else ()):
+            events.messages[index] = record.message = self.text(record.message)
+            self._change_others(record, self.text)
+            if events.trace_lines.pop(index, None) and (
+                ruled := trace_template(record.message, events.lines[index].kind)
+            ):
+                events.messages[index], events.trace_lines[index] = "", ruled
+
+    def after_parsing(self, events: Events, parsed: "ParsedBatch") -> None:
+        """Only the template says which parameter has a name."""
+        for index, params in enumerate(parsed.params() if self._names else ()):
+            template, record = parsed.verdicts[index].template, events.records[index]
+            named = zip(template.param_names, params, strict=True)
+            values = {
+                value for name, value in named if name in self._names and self._is_open(value)
+            }
+            if not values:
+                continue
+            long = sorted(
+                (v for v in values if len(v) >= _SHORTEST_REPEATED), key=len, reverse=True
+            )
+            repeats = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, long)) or '(?!)'})(?!\w)")
+
+            def change(text: str, repeats: re.Pattern[str] = repeats) -> str:
+                return repeats.sub(lambda found: self._stand_in(found[0]), text)
+
+            parsed.given[index] = params = [
+                self._stand_in(value) if value in values else change(value) for value in params
+            ]
+            first, *pieces = template.text.split(WILDCARD)
+            events.messages[index] = record.message = first + "".join(
+                map(str.__add__, params, pieces)
+            )
+            self._change_others(record, change)
+
+    def _stand_in(self, value: str) -> str:
+        if not self._is_open(value):
+            return value
+        return (
+            f"{MARK}-{hmac.digest(self._key, value.encode(), 'sha256')[:8].hex()}"
+            if self._key
+            else MARK
+        )
+
+    def _is_open(self, value: str) -> bool:
+        return re.fullmatch(rf"(?:{MARK}(?:-[0-9a-f]{{16}})?)?", value) is None
+
+    def _change_others(self, record: HalfRecord, change: Callable[[str], str]) -> None:
+        record.fields = self._changed(record.fields, change)
+        record.detail, record.host, record.logger = (
+            text and change(text) for text in (record.detail, record.host, record.logger)
+        )
+        if record.exception:
+            record.exception["message"] = change(record.exception["message"])
+
+    def _changed(self, value: Any, change: Callable[[str], str], is_secret: bool = False) -> Any:
+        """What does not change keeps its spelling."""
+        if type(value) is not msgspec.Raw and not isinstance(value, dict):
+            value = msgspec.Raw(exact_json.dumps(value))
+        if (members := exact_json.members_of(value)) is not None:
+            return {
+                change(key): self._changed(member, change, is_secret or self._is_secret(key))
+                for key, member in members.items()
+            }
+        if (text := str(value, "utf-8"))[0] == "[":
+            return [self._changed(item, change, is_secret) for item in _items(value)]
+        if text in ("null", "true", "false"):
+            return value
+        text = exact_json.load_value(value) if text[0] == '"' else text
+        changed = self._stand_in(text) if is_secret else change(text)
+        return value if changed == text else changed
+
+    def _is_secret(self, key: str) -> bool:
+        return key in self._names or (
+            self._hides_credentials and credentials.announces_credential(key)
+        )

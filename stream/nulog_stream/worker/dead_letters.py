@@ -1,0 +1,47 @@
+"""What goes to the dead letters. Only input that is past a stated limit is cut."""
+
+from collections.abc import Iterable
+
+from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.events import Events
+from nulog_stream.inputs.lines import Line
+from nulog_stream.records.masks import Masks
+from nulog_stream.records.messages import DEAD_VALUE_BYTES, dead_letter, whole_dead_letter
+from nulog_stream.worker.faults import OUR_ERROR
+
+# The messages of one dead letter.
+Letter = list[bytes]
+
+
+def dead_letters(events: Events, masks: Masks) -> list[Letter]:
+    letters = []
+    for event_id, line in events.refused:
+        reason, value = str(line.refusal), line.text.encode() if line.is_part else _value_of(line)
+        if reason.startswith(OUR_ERROR):
+            letters.append(whole_dead_letter(event_id, reason, masks.data(value) or b""))
+        else:
+            # Twice what is kept, so that the cut hides no value from the masks.
+            start = masks.data(value and value[: 2 * DEAD_VALUE_BYTES])
+            letters.append([dead_letter(event_id, reason, start, len(value or b""))])
+    return letters
+
+
+def letter_for_record(record: bytes, reason: str, lines: Iterable[Line], masks: Masks) -> Letter:
+    """It holds the input's value where that is the event and no more, and else the record.
+
+    `lines` are the first lines of the batch's records.
+    """
+    event_id: str = exact_json.reload(record)["id"]
+    line = next(line for line in lines if _id_of(line) == event_id)
+    if masks or line.is_part or line.tail:
+        return whole_dead_letter(event_id, reason, record, holds="record")
+    return whole_dead_letter(event_id, reason, _value_of(line) or b"")
+
+
+def _id_of(line: Line) -> str:
+    assert line.message is not None
+    return f"{line.message.topic}/{line.message.partition}/{line.number}{line.id_end}"
+
+
+def _value_of(line: Line) -> bytes | None:
+    return line.message.value if line.message else None
