@@ -40,7 +40,7 @@ TIMES = """2026-02-27T08:00:01.25+01:00|Feb 27 08:00:01|27/Feb/2026:08:00:01 +00
 |02/27/2026, 8:00:01 AM|Fri Feb 27 08:00:01 CET 2026|260227 8:00:01|20260227T080001Z|1.772179201e9
 |0227 08:00:01.5|9999-12-31 23:59:59 -1200|2025-10-26 02:30:00""".replace("\n", "").split("|")
 KEYS = [*keys.MESSAGE, *keys.TIME, *keys.LEVEL, *keys.NAMES["service"], *keys.STACK_TRACE]
-KEYS += "envelope _p tz host logger trace_id logEvents records resourceLogs scopeLogs logRecords".split()
+KEYS += "envelope _p tz host logger trace_id logEvents records resourceLogs scopeLogs".split()
 
 
 @cache

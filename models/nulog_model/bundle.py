@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -25,6 +25,7 @@ from nulog_model.text.tokenizer import TOKENIZER_VERSION
 FORMAT = 2
 BASE_MODEL = "base.safetensors"
 _HEAD = "anomaly_head."
+_Kind = TypeVar("_Kind")
 
 # Each service's header layouts. Under the empty name are those of all other services.
 Layouts = Mapping[str, tuple[tuple[str, ...], ...]]
@@ -66,13 +67,21 @@ class Bundle:
             if manifest["format"] > FORMAT or manifest["tokenizer"] > TOKENIZER_VERSION:
                 raise ModelError("it was made by a newer release: upgrade nulog-stream")
             return cls._assemble(manifest, tensors, device)
-        except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        except (
+            LookupError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            RuntimeError,
+            ArithmeticError,
+        ) as error:
             raise ModelError(f"its manifest is not one that we can read: {error!r}") from None
 
     @classmethod
     def _assemble(
         cls, manifest: dict[str, Any], tensors: dict[str, Tensor], device: torch.device
     ) -> "Bundle":
+        _all(list(manifest["architecture"].values()), int)
         architecture = Architecture(**manifest["architecture"])
         has_head = any(name.startswith(_HEAD) for name in tensors)
         with torch.random.fork_rng(devices=[]):
@@ -81,20 +90,32 @@ class Bundle:
         if head is not None:
             head.load_state_dict({name: tensors.pop(_HEAD + name) for name in head.state_dict()})
         network.load_state_dict(tensors)
-        featurizer = Featurizer(manifest["lexicon"], architecture.buckets, architecture.classes)
+        featurizer = Featurizer(
+            _all(manifest["lexicon"], str), architecture.buckets, architecture.classes
+        )
+        if (
+            Featurizer.embeddings(len(featurizer.lexicon), architecture.buckets)
+            != architecture.embeddings
+            or architecture.width % architecture.heads
+        ):
+            raise ValueError("the architecture does not fit the lexicon or the heads")
         entries = map(_read_entry, manifest["templates"])
         key = bytes.fromhex(manifest["key"])
         catalog = Catalog(
             entries,
             key,
-            manifest["generation"],
-            manifest["usual_surprise"],
+            _typed(manifest["generation"], int),
+            float(manifest["usual_surprise"]),
             manifest.get("erased", {}),
         )
         stored = {"": manifest["layouts"], **manifest.get("service_layouts", {})}
-        layouts = {service: tuple(map(tuple, own)) for service, own in stored.items()}
+        layouts = {
+            service: tuple(_all(layout, str) for layout in own) for service, own in stored.items()
+        }
         judge = Judge(network.to(device), featurizer)
-        return cls(judge, catalog, tuple(manifest["pins"]), layouts, head, manifest["tokenizer"])
+        return cls(
+            judge, catalog, _all(manifest["pins"], str), layouts, head, manifest["tokenizer"]
+        )
 
     @classmethod
     def base(cls, device: torch.device) -> "Bundle":
@@ -148,12 +169,24 @@ def _read_entry(stored: dict[str, Any]) -> Entry:
     pattern = tuple(
         part if isinstance(part, str) else _read_slot(*part) for part in stored["pattern"]
     )
-    types = tuple(stored["param_types"])
-    return Entry(pattern, stored["last_seen"], types, stored["replaced_by"], stored["novelty"])
+    types, successor = _all(stored["param_types"], str), stored["replaced_by"]
+    last_seen, novelty = _typed(stored["last_seen"], int), float(stored["novelty"])
+    return Entry(pattern, last_seen, types, successor and _typed(successor, str), novelty)
 
 
 def _read_slot(spaced: bool, optional: bool, known: list[int], open_to: int) -> Slot:
-    return Slot(spaced, optional, frozenset(known), open_to)
+    spaced, optional = _all([spaced, optional], bool)
+    return Slot(spaced, optional, frozenset(_all(known, int)), _typed(open_to, int))
+
+
+def _typed(value: object, kind: type[_Kind]) -> _Kind:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
+
+
+def _all(values: object, kind: type[_Kind]) -> tuple[_Kind, ...]:
+    return tuple(_typed(value, kind) for value in _typed(values, list))
 
 
 def _checksum(tensors: dict[str, Tensor]) -> bytes:

@@ -72,7 +72,7 @@ _KINDS = {
     Kind.THROWN: rf"(?:Uncaught )?{_TYPE}{_ENDS_LIKE_ONE}(?:{_MESSAGE}| \(.*\):$)",
     Kind.INDENTED: r"\t| {4}",
     Kind.SPACED: r"\s",
-    Kind.TRAILER: r'(?:[\]})]+,?|"|exit status \d+|Node\.js v\S+|[^\s(]+\.[^\s(]+\(\S*\))$',
+    Kind.TRAILER: r'(?:[\]})]+,?|"|exit status \d+|Node\.js v\S+|[^\s(.]*+\.[^\s(]++\(\S*\))$',
     Kind.PREAMBLE: r"# (?:Time|User@Host): ",
 }
 _KIND = re.compile(

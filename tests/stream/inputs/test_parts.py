@@ -142,6 +142,11 @@ def test_no_word_of_a_message_is_taken_for_a_header(from_file, header, message):
     assert record["message"] == message
 
 
+def test_an_id_that_is_left_empty_is_no_part(from_file):
+    (record,) = from_file(f"{D} WARN c.s.Cart traceId= spanId= {MESSAGE}")
+    assert (record["message"], "trace_id" in record) == (MESSAGE, False)
+
+
 def test_any_ids_are_read_whatever_their_mix_of_digits_and_letters(from_file):
     random = Random(0)
     ids = [(random.randbytes(16).hex(), random.randbytes(8).hex()) for _ in range(300)]

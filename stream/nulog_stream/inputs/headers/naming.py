@@ -31,7 +31,7 @@ def _parts(columns: Sequence[Column], index: int) -> list[Part]:
     column = columns[index]
     look, text = column.look, column.text
     # Ruby's Logger begins with its level's initial.
-    if look == "empty" or (look == "level" and len(text) == 1 and column.after == ","):
+    if look == "empty" or not text or (look == "level" and len(text) == 1 and column.after == ","):
         return []
     if look == "process" and "." not in text:
         numbers = zip(("pid", "thread"), re.finditer("0+", text), strict=False)
