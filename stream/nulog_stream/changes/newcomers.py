@@ -1,4 +1,8 @@
-"""Which drafts to report as new."""
+"""Which drafts to report as new.
+
+A draft that only renames an older template is not new. For that it needs a like text, the old
+one's level and service, and to come within `learning_windows` of it, or within five of its gaps.
+"""
 
 from collections import Counter
 

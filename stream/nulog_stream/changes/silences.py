@@ -1,4 +1,10 @@
-"""Which steady templates have stopped, alone or with their whole service or stream."""
+"""Which steady templates have stopped, alone or with their whole service or stream.
+
+Steady takes `learning_windows` of history, with lines in ten windows. Up to two earlier outages do
+not count as gaps. After an outage's one alert, each silence is counted anew, so a template that
+does not come back gets its own. A job whose run is as long as its last, within a quarter, is given
+twice its last pause. A template that is renamed just as it stops is missed.
+"""
 
 from collections.abc import Iterator
 

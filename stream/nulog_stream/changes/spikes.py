@@ -1,4 +1,9 @@
-"""Which templates have far more lines than their history explains."""
+"""Which templates have far more lines than their history explains.
+
+A template's history before its first line is zero, so a rare catalogued one spikes as soon as it
+floods. One first seen while the monitor learned needs a history of its own. One that was just
+reported as new needs `spike_factor` times the lines of that alert.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
