@@ -18,11 +18,18 @@ Span = tuple[int, int]
 # These announce a secret even in a sentence. The others need `=` or `:` after them.
 _NOUNS = (
     r"pass(?:word|wd|phrase|code)|secret|token|bearer"
-    r"|(?:api|access|secret|private|license|signing|encryption|master|account|client)[-_. ]?key"
+    r"|(?:api|access|secret|private|license|signing|encryption|master|account|client"
+    r"|ssh|auth|shared|session|app|hmac|aes)[-_. ]?key"
+)
+# What may follow such a word in a key, unless it only describes the secret, as in `secretName`.
+_SUFFIX = (
+    r"(?![-_.]?(?:file|path|name|ref|id|type|len|min|max|policy|count|expir|auth|enc[or]|[sy]\b|ar))"
+    r"(?:[-_]?[a-z]{1,12}(?:_[a-z]{1,12})?)"
 )
 _KEYS = (
-    rf"{_NOUNS}|credentials?|authorization|session[-_]?id|signature|密码|口令"
-    r"|(?<![a-z])(?:pass|pwd?|psk|pin|otp|auth|sig|jwt|sas|creds)"
+    rf"(?:(?:password|secret){_SUFFIX}|{_NOUNS}|credentials?|authorization|cookies?|signature|pwd"
+    r"|session[-_]?id|密码|口令|(?:(?<![a-z])|(?<=db)|(?-i:(?<=[a-z])(?=[A-Z])))"
+    rf"(?:pass|pw|psk|pin|otp|auth|sig|jwt|sas|creds))(?:[-_]?[\d{NUMBER}]{{1,2}})?"
 )
 _QUOTED = (
     r'\\"(?P<escaped>(?:[^\\]|\\(?!"))*+)'
@@ -36,9 +43,9 @@ _BARE = (
     r"|(?![,;&]\\?\"?[\w.-]{1,40}\\?\"?[=:]|\\?[\"'][,})\]]|\\n)[.,;:&)\]}>\"'\\]{1,8}+(?!\s|$))++)"
 )
 _VALUE = rf"(?:[bu]?(?:{_QUOTED})|{_BARE})"
-_ASSIGNS = r"\\?[\"']?\]? ?(?:=>|:=|[=:：]) *+(?:\[(?=[\"'A-Z]))?"
+_ASSIGNS = r"\\?[\"']?\]?\s{0,32}+(?:=>|:=|[=:：]) *+(?:\[(?=[\"'A-Z]))?"
 _SCHEME = r"(?:basic|bearer|token|negotiate|ntlm|apikey|ssws|splunk) +"
-_NO_SCHEME = rf"(?!\\?[\"']?{_SCHEME})"
+_NO_SCHEME = rf"(?!{_SCHEME})"
 # The first characters of the kinds of token that gitleaks 8.30 knows by them.
 _PREFIXES = """
     AKIA ASIA ABIA ACCA ABSK AIza LTAI AKCp cmVmd EZAK EZTK EAAA sq0atp- AGE-SECRET-KEY- ops_eyJ
@@ -58,23 +65,27 @@ _PLAIN_KEY = rf"[\"_-](?:{_KEYS})|(?:{_KEYS})(?=\\?[\"']|：|:\S)"
 
 # Wherever one of these matches, its last group is a secret.
 _ANNOUNCED = [
-    rf"(?i:(?:{_KEYS})\\?[\"']?\]? ?(?:=>?|:=)(?: (?!\S{{1,40}}=))?{_NO_SCHEME}){_VALUE}",
+    rf"(?i:(?:{_KEYS})\\?[\"']?\]?\s{{0,32}}+(?:=>?|:=)"
+    rf"(?:[ \t]{{1,32}}+(?!\S{{1,40}}=))?{_NO_SCHEME}){_VALUE}",
     rf"(?i:(?:{_PLAIN_KEY}){_ASSIGNS}{_NO_SCHEME}){_VALUE}",
     rf"(?i:(?:{_KEYS}){_ASSIGNS}\\?[\"']?{_SCHEME}){_VALUE}",
     r"(?i:authorization\W{1,5}(?:digest|oauth|aws\S{1,32}) +)([^\n]*[^\s\"'}\]])",
     rf"(?i:cookies?{_ASSIGNS})\\?[\"']?({_COOKIES})",
     rf"(?i:<[\w:-]{{0,40}}?(?:{_NOUNS})>)([^<]++)(?=</)",
+    # JSON: a list or an object of secrets, and a pair that is spelled out.
+    rf'(?i:{_KEYS})\\?": ?([\[{{](?:[^\[\]{{}}]++|[\[{{][^\[\]{{}}]*+[\]}}])*+[\]}}])',
+    rf"(?i:(?:{_KEYS})\\?[\"']?,? ?\\?[\"']?value\\?[\"']?[=:] ?){_VALUE}",
     # SQL, and any other quoted value.
     rf"(?i:(?:{_NOUNS})(?: is| was)?[ (]|identified (?:with \w+ )?(?:by|as) )(?:{_QUOTED})",
     rf"IDENTIFIED BY (?!PASSWORD |[\"']){_BARE}",
     # Command lines.
-    rf"(?<![\w-])--?[\w.-]{{0,40}}?(?i:{_KEYS}) ++(?!-){_VALUE}",
+    rf"(?<![\w-])--?[\w.-]{{0,40}}?(?i:{_KEYS})(?:\\?[\"'], ?| ++)(?!\\?[\"']?-){_VALUE}",
     rf"\b(?:mysql|mariadb)[\w-]{{0,16}}{_OPTIONS} -p{_VALUE}",
     rf"\b(?:sshpass|mongo\w*+|(?:docker|podman|registry|az|oc) login){_OPTIONS} -p ?{_VALUE}",
     rf"\b(?:redis-cli{_OPTIONS} -a|ldap\w++{_OPTIONS} -w) {_VALUE}",
     r"(?<!\S)(?:-[uU] ?|--(?:proxy-)?user[ =])[\"']?[^\s:]{0,64}:([^\s\"']++)",
     # Addresses.
-    r"://[^\s:/@]{0,64}:([^\s/]{1,200})@",
+    rf"://[^\s:/@]{{0,64}}:(?![\d{NUMBER}]{{1,5}}/)([^\s\"']{{1,200}})@",
     r"\w:([^\s:/]{1,200})@(?:tcp|unix)\(",
     r"(?:hooks\.slack\.com/\w+|webhook\.office\.com/\w+|discord\.com/api/webhooks)/([^\s\"']++)",
 ]
@@ -84,6 +95,8 @@ _FORMS = [
     rf"(?=[a-z_.-]{{0,64}}+[A-Z0-9{NUMBER}]|[a-z]{{20}})"
     rf"{_TOKEN_CHARACTER}++(?:\.{_TOKEN_CHARACTER}++)*+)",
     r"-----BEGIN[ A-Z]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*+((?:[^-]|-(?!----))*[^\s-])",
+    # The last line of a key that came one line a message.
+    rf"\A([A-Za-z0-9{NUMBER}+/]{{6,76}}={{1,2}})\Z",
     rf"({MARK}(?:-(?:[0-9a-f]{{16}}|{NUMBER}))?)",
 ]
 _WITH_HINT, _WITHOUT_HINT = (
@@ -100,7 +113,7 @@ _FAVOURITES = frozenset("admin root guest password secret test master default po
 # Said of credentials, though too rare elsewhere to be common words.
 _TOPICAL = frozenset("weak strength complexity renewal introspection issuance leak history".split())
 _NO_VALUES = frozenset("true false null none nil <nil <*".split())
-_SECRET_KEY = re.compile(rf"(?:{_KEYS}|cookies?)$", re.IGNORECASE)
+_SECRET_KEY = re.compile(rf"(?:{_KEYS})$", re.IGNORECASE)
 # Nearly every line has none of these, and needs no closer look.
 _HINT = re.compile(
     "pass|secret|token|bearer|key|cred|auth|sess|sig|pw|psk|pin|otp|jwt|sas|cookie|identified"
@@ -114,7 +127,7 @@ def find_credentials(text: str) -> list[Span]:
 
 
 def announces_credential(key: str) -> bool:
-    return _SECRET_KEY.search(key[-32:]) is not None
+    return _SECRET_KEY.search(key[-48:]) is not None
 
 
 def redact(text: str) -> str:

@@ -1,5 +1,7 @@
 """Read a Kafka partition's values as events, and know which offset may then be committed."""
 
+import gzip
+import io
 import sys
 import time
 import zlib
@@ -165,15 +167,8 @@ class PartitionReader:
 
 def _gunzipped(value: bytes) -> bytes:
     """Only so far as to show that it is past the limit. What is no whole gzip stays as it is."""
-    parts, rest, room = [], value, MAX_VALUE_BYTES + 1
-    with suppress(zlib.error):
-        while rest and room:
-            stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
-            parts.append(stream.decompress(rest, room))
-            rest, room = stream.unused_data, room - len(parts[-1])
-            if room and not stream.eof:
-                return value
-        return b"".join(parts)
+    with suppress(OSError, EOFError, zlib.error):
+        return gzip.GzipFile(fileobj=io.BytesIO(value)).read(MAX_VALUE_BYTES + 1)
     return value
 
 

@@ -14,6 +14,7 @@ from nulog_model.text.credentials import MARK, Span
 from nulog_model.text.tokenizer import WILDCARD
 from nulog_stream.config.settings import NAMED_PARAMETER, InputSettings
 from nulog_stream.inputs import exact_json
+from nulog_stream.inputs.envelopes.paths import text_at
 from nulog_stream.inputs.events import Events, HalfRecord
 from nulog_stream.inputs.stack_traces import trace_template
 
@@ -21,15 +22,17 @@ if TYPE_CHECKING:
     from nulog_model.batch import ParsedBatch
 
 _EMAIL = re.compile(
-    r"(?<![\w.+%-])[\w.+%-]{1,64}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}"
+    r"(?<![\w.+%-])(?:\w{1,8}')?[\w.+%-]{1,64}(?:@|%40)"
+    r"[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}"
 )
 _CARD = re.compile(
-    r"(?<![\d.])(?=([2-6]\d{3}(?:[ -]?\d{4}){3}"
+    r"(?<!\d)(?<!\d\.)(?=([2-6]\d{3}(?:[ -]?\d{4}){3}"
     r"|[2-6]\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{12,18})(?!\d))"
 )
 _IP = re.compile(
-    r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)"
-    r"|(?<!\w)(?:[0-9a-fA-F]{1,4}:|:(?=:))(?:[0-9a-fA-F]{0,4}:){1,6}(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]{1,4})(?!\w)"
+    r"(?<!\d)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)"
+    r"|(?<!\w)(?:[0-9a-fA-F]{1,4}:|:(?=:))(?:[0-9a-fA-F]{0,4}:){1,6}"
+    r"(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F]{1,4}|(?<=\d::))(?!\w)"
 )
 # A shorter value would be found in other text by chance.
 _SHORTEST_REPEATED = 3
@@ -90,15 +93,19 @@ class Masks:
         return credentials.replaced(text, spans, self._stand_in)
 
     def data(self, data: bytes | None) -> bytes | None:
-        """What is not text could hold anything, and is spoilt."""
-        return self.text(data.decode(errors="replace")).encode() if self and data else data
+        """Of a dead letter. It is left out if it is not text, or if only a template could tell."""
+        if not (self and data):
+            return data
+        text = data.decode(errors="replace")
+        # A cut may have split the last character.
+        is_opaque = self._names or "\0" in text or "\ufffd" in text[:-1]
+        return (MARK if is_opaque else self.text(text)).encode()
 
     def passed_on(self, data: bytes | None, name: str = "") -> bytes | None:
         """A Kafka key, or the value of the header `name`. Any bytes that it keeps are unchanged."""
-        text = (data or b"").decode("latin-1")
-        return data and (self._stand_in(text) if self._is_secret(name) else self.text(text)).encode(
-            "latin-1"
-        )
+        text = (data or b"").decode(errors="surrogateescape")
+        masked = self._stand_in(text) if self._is_secret(name) else self.text(text)
+        return data and masked.encode(errors="surrogateescape")
 
     def before_parsing(self, events: Events) -> None:
         """The model reads the masked message, so that no template can hold what is hidden."""
@@ -140,17 +147,16 @@ class Masks:
     def _stand_in(self, value: str) -> str:
         if not self._is_open(value):
             return value
-        return (
-            f"{MARK}-{hmac.digest(self._key, value.encode(), 'sha256')[:8].hex()}"
-            if self._key
-            else MARK
-        )
+        if not self._key:
+            return MARK
+        digest = hmac.digest(self._key, value.encode(errors="surrogateescape"), "sha256")
+        return f"{MARK}-{digest[:8].hex()}"
 
     def _is_open(self, value: str) -> bool:
         return re.fullmatch(rf"(?:{MARK}(?:-[0-9a-f]{{16}})?)?", value) is None
 
     def _change_others(self, record: HalfRecord, change: Callable[[str], str]) -> None:
-        record.fields = self._changed(record.fields, change)
+        record.fields = self._changed(exact_json.as_members(record.fields), change)
         record.detail, record.host, record.logger = (
             text and change(text) for text in (record.detail, record.host, record.logger)
         )
@@ -159,15 +165,26 @@ class Masks:
 
     def _changed(self, value: Any, change: Callable[[str], str], is_secret: bool = False) -> Any:
         """What does not change keeps its spelling."""
-        if type(value) is not msgspec.Raw and not isinstance(value, dict):
-            value = msgspec.Raw(exact_json.dumps(value))
         if (members := exact_json.members_of(value)) is not None:
-            return {
-                change(key): self._changed(member, change, is_secret or self._is_secret(key))
-                for key, member in members.items()
-            }
+            # As in `{"name": "Authorization", "value": ...}`.
+            is_pair = self._is_secret(text_at(members, "name") or text_at(members, "key") or "")
+            changed_members: dict[str, Any] = {}
+            for number, (key, member) in enumerate(members.items(), 1):
+                hides = is_secret or self._is_secret(key) or (is_pair and key == "value")
+                name = change(key)
+                name += f"_{number}" * (name in changed_members)
+                changed_members[name] = self._changed(member, change, hides)
+            return changed_members
         if (text := str(value, "utf-8"))[0] == "[":
-            return [self._changed(item, change, is_secret) for item in _items(value)]
+            # As in `["--password", ...]`.
+            items = _items(value)
+            options = ["", *(str(item, "utf-8").strip('"') for item in items)]
+            return [
+                self._changed(
+                    item, change, is_secret or (option[:1] == "-" and self._is_secret(option))
+                )
+                for item, option in zip(items, options, strict=False)
+            ]
         if text in ("null", "true", "false"):
             return value
         text = exact_json.load_value(value) if text[0] == '"' else text

@@ -48,7 +48,7 @@ def azure(*lines):
 
 
 # The value, and the timestamp and service that it gives.
-SHIPPERS = {
+ENVELOPES = {
     "Fluent Bit": (
         {"@timestamp": 1772179201.25, "log": LINE + "\n", "kubernetes": POD},
         "2026-02-27T08:00:01.25Z",
@@ -99,6 +99,11 @@ SHIPPERS = {
     ),
     "CloudWatch": (cloudwatch(LINE), TIME, "/ecs/vm"),
     "CloudWatch, gzip": (gzip.compress(json.dumps(cloudwatch(LINE)).encode()), TIME, "/ecs/vm"),
+    "gzip in many members": (
+        gzip.compress(b"") * 5000 + gzip.compress(LINE.encode()),
+        RECEIVED,
+        None,
+    ),
     "Azure": (azure(LINE), TIME, "kube-scheduler"),
     "Serilog": ({"@t": TIME, "@m": LINE}, TIME, None),
     "hclog": ({"@timestamp": TIME, "@message": LINE, "@level": "warn"}, TIME, None),
@@ -106,9 +111,9 @@ SHIPPERS = {
 }
 
 
-@pytest.mark.parametrize("shipper", SHIPPERS)
+@pytest.mark.parametrize("shipper", ENVELOPES)
 def test_each_shippers_default(from_kafka, shipper):
-    value, timestamp, service = SHIPPERS[shipper]
+    value, timestamp, service = ENVELOPES[shipper]
     (record,) = from_kafka(value)
     assert (record["message"], record["timestamp"], record["service"]) == (LINE, timestamp, service)
     assert record["template"] == "Took <*> seconds to create VM <*>"

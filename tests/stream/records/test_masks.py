@@ -6,14 +6,16 @@ import pytest
 from hypothesis import given, settings
 
 from harness import traceback_lines
+from nulog_stream.config.settings import InputSettings
+from nulog_stream.records.masks import Masks
 from planted import LINES, SECRET
 from strategies import lines
 
 ALL = ["credentials", "emails", "cards", "ips"]
 VALUES = {
-    "emails": ["ana.lee+x@mail.example.org", "bo%40shop.example"],
+    "emails": ["ana.lee+x@mail.example.org", "bo%40shop.example", "o'brien@é.example"],
     "cards": ["4111 1111 1111 1111", "5500-0000-0000-0004", "378282246310005"],
-    "ips": ["10.1.2.3", "2001:db8::7334", "fe80:0:0:0:202:b3ff:fe1e:8329"],
+    "ips": ["10.1.2.3", "2001:db8::7334", "2001:db8::", "fe80:0:0:0:202:b3ff:fe1e:8329"],
 }
 
 
@@ -42,6 +44,25 @@ def test_credentials_are_masked_in_messages_fields_and_dead_letters(from_kafka):
     assert SECRET not in json.dumps(records)
     assert saved["fields"] == {"user": {"apiKey": "REDACTED", "credentials": {"pin": "REDACTED"}}}
     assert base64.b64decode(dead["value"]).startswith(b'{"password": "REDACTED", "a"')
+
+
+def test_a_secret_in_a_pair_or_after_an_option_is_masked_and_no_field_is_lost(from_kafka):
+    env = [{"name": "DB_PASSWORD", "value": SECRET}, {"name": "PORT", "value": "80"}]
+    fields = {"env": env, "args": ["--token", SECRET, "-v"], "ip.10.0.0.1": 1, "ip.10.0.0.2": 2}
+    (record,) = from_kafka({"msg": "started"} | fields, mask=ALL)
+    assert record["fields"] == {
+        "env": [{"name": "DB_PASSWORD", "value": "REDACTED"}, env[1]],
+        "args": ["--token", "REDACTED", "-v"],
+        "ip.REDACTED": 1,
+        "ip.REDACTED_4": 2,
+    }
+
+
+def test_keys_are_masked_as_text_and_what_cannot_be_searched_is_left_out():
+    masks = Masks(InputSettings(mask=ALL))
+    assert masks.passed_on("josé@example.org".encode() + b" \xff") == b"REDACTED \xff"
+    assert masks.data(f"password={SECRET}".encode("utf-16-le")) == b"REDACTED"
+    assert Masks(InputSettings(mask=["param:user"])).data(b"login for ana") == b"REDACTED"
 
 
 def test_a_named_parameter_is_masked_wherever_its_value_stands(from_kafka):
