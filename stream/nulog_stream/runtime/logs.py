@@ -39,6 +39,9 @@ def stop_if_a_thread_dies() -> None:
     """The process would go on without that thread's work, and look healthy."""
 
     def stop(death: threading.ExceptHookArgs) -> None:
+        # Faust's threads end by being cancelled.
+        if not issubclass(death.exc_type, Exception):
+            return
         warn(
             "a thread died: stopping",
             thread=getattr(death.thread, "name", ""),

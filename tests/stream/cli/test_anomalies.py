@@ -45,11 +45,12 @@ def test_a_head_reaches_the_fleet_and_outlasts_a_retrain(deployment, tmp_path, t
         b"Took 3 seconds to create VM web-1",
     )
     output = deployment.read()
-    deployment.send([new, alert, usual])
-    before = {one["message"].encode(): one for one in output.wait_for(3)}
+    # Twice, since one line makes no template.
+    deployment.send([new, alert, usual, new])
+    before = {one["message"].encode(): one for one in output.wait_for(4)}
     retrained = worker.wait_for("serving a model", 3)["model"]
     deployment.send([new, alert, usual])
-    after = {one["message"].encode(): one for one in output.wait_for(6)[3:]}
+    after = {one["message"].encode(): one for one in output.wait_for(7)[4:]}
     for records, version in ((before, imported), (after, retrained)):
         assert {one["model"] for one in records.values()} == {version}
         assert records[alert]["anomaly"] >= 0.5 > records[usual]["anomaly"]
