@@ -61,11 +61,14 @@ def faust_app(name: str, config: str | Path | Settings | None = None, **options:
         "broker": [f"kafka://{server}" for server in kafka.servers],
         "broker_credentials": credentials,
         "web_enabled": False,
+        "web_bind": "127.0.0.1",
         # Faust would otherwise create a topic for electing a leader, with one replica.
         "topic_disable_leader": True,
     }
     app = faust.App(name, **ours | options)
     app.on_rebalance_complete.connect(_hold_back_messages)
+    # Faust's `worker` command overrules the setting, but not this.
+    app.boot_strategy.enable_web = (ours | options)["web_enabled"]
     return app
 
 
@@ -74,7 +77,6 @@ async def _hold_back_messages(app: Any, **_: object) -> None:
     flow. What it fetched in between would be lost, so it fetches nothing until that last step."""
     if app.tables:
         app.consumer.stop_flow()
-        await app.consumer.wait_for_stopped_flow()
 
 
 def records_topic(app: Any, config: str | Path | Settings | None = None) -> Any:

@@ -76,8 +76,8 @@ class Joiner:
         self._unwrap = unwrap
         self._wait_ms = wait_ms
         self._written = dict(written or {})
-        self._may_skip = bool(written)
-        self._skips_to = max((number for number, _ in self._written.values()), default=-1)
+        ends = [last.number for source, last in self._written.items() if source != _ALL]
+        self._may_skip, self._skips_to = bool(ends), max(ends, default=-1)
         self._queue: list[Line] = []
         self._open: dict[object, Line] = {}
         self._split: dict[object, Line] = {}

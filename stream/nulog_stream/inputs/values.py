@@ -23,7 +23,7 @@ from nulog_stream.inputs.documents import lines_of
 from nulog_stream.inputs.envelopes import otlp
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.joining import Written
-from nulog_stream.inputs.limits import MAX_VALUE_BYTES
+from nulog_stream.inputs.limits import MAX_COPIED_BYTES, MAX_VALUE_BYTES
 from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.reader import PIECE_BYTES, EventReader
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
@@ -126,9 +126,10 @@ class PartitionReader:
                 received = received if 0 <= received < _YEAR_9999_MS else int(time.time() * 1000)
                 day_start = received - received % _DAY_MS
                 calendar, day_end = self._calendar(day_start // _DAY_MS), day_start + _DAY_MS
-            # A line in no envelope is known by its key, which is often its host or file.
-            line = Line(message.offset, "", calendar, "/0", message, received, key)
+            line = Line(message.offset, "", calendar, "/0", message, received)
             if key or message.headers:
+                # A line in no envelope is known by its key, which is often its host or file.
+                line.source = key and key[:MAX_COPIED_BYTES]
                 line.extra_bytes = bytes_beside_value(message)
             if self._refused and message.offset in self._refused:
                 # It comes after any of its lines that have gone out.

@@ -15,6 +15,7 @@ from dataclasses import asdict, fields, replace
 from importlib.resources import files
 from itertools import islice
 
+import psutil
 import pytest
 from chdb.session import Session
 
@@ -304,7 +305,7 @@ async def slow_down(app, *_, seek=[], **__):
 async def count(records):
     async for record in records:
         await asyncio.sleep(0.01)
-        print("seen", record.id)
+        print(f"seen {record.id}")
 
 
 app.main()
@@ -313,10 +314,16 @@ app.main()
 
 def test_an_app_with_a_table_misses_no_record_as_a_rebalance_ends(pipeline, tmp_path):
     (tmp_path / "agent.py").write_text(COUNTING_APP)
+    # Faust begins to fetch early only if it has something to recover.
+    pipeline.create(changelog := "counting-lines-changelog", 3)
+    with pipeline.producer() as producer:
+        for _ in range(3):
+            producer.send(changelog, b"1", b'"key"', partition=0).get()
     command = [sys.executable, "-u", "agent.py", "worker", "-l", "warn"]
     wanted, log = {record["id"] for record in pipeline.records}, tmp_path / "agent.log"
     with (
         log.open("wb") as output,
-        running(*command, env=os.environ | pipeline.env, stdout=output, stderr=output),
+        running(*command, env=os.environ | pipeline.env, stdout=output, stderr=output) as agent,
     ):
         until(lambda: set(re.findall(r"seen (\S+)", log.read_text())) == wanted, seconds=60)
+        assert "LISTEN" not in {one.status for one in psutil.Process(agent.pid).net_connections()}
