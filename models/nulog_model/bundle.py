@@ -83,6 +83,9 @@ class Bundle:
     ) -> "Bundle":
         _all(list(manifest["architecture"].values()), int)
         architecture = Architecture(**manifest["architecture"])
+        # Building the network could otherwise take all memory.
+        if architecture.layers > len(tensors) or architecture.width % architecture.heads:
+            raise ValueError("its layers or heads do not fit its weights")
         has_head = any(name.startswith(_HEAD) for name in tensors)
         with torch.random.fork_rng(devices=[]):
             network = Network(architecture)
@@ -94,11 +97,10 @@ class Bundle:
             _all(manifest["lexicon"], str), architecture.buckets, architecture.classes
         )
         if (
-            Featurizer.embeddings(len(featurizer.lexicon), architecture.buckets)
+            featurizer.embeddings(len(featurizer.lexicon), architecture.buckets)
             != architecture.embeddings
-            or architecture.width % architecture.heads
         ):
-            raise ValueError("the architecture does not fit the lexicon or the heads")
+            raise ValueError("its lexicon does not fit its weights")
         entries = map(_read_entry, manifest["templates"])
         key = bytes.fromhex(manifest["key"])
         catalog = Catalog(
