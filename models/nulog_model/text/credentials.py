@@ -6,7 +6,8 @@ pattern counts on a secret's exact length.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise, product
+from string import ascii_lowercase, ascii_uppercase
 
 from nulog_model.text.common_words import is_ordinary
 from nulog_model.text.shape import NUMBER
@@ -76,18 +77,27 @@ _ANNOUNCED = [
     rf'(?i:{_KEYS})\\?": ?([\[{{](?:[^\[\]{{}}]++|[\[{{][^\[\]{{}}]*+[\]}}])*+[\]}}])',
     rf"(?i:(?:{_KEYS})\\?[\"']?,? ?\\?[\"']?value\\?[\"']?[=:] ?){_VALUE}",
     # SQL, and any other quoted value.
-    rf"(?i:(?:{_NOUNS})(?: is| was)?[ (]|identified (?:with \w+ )?(?:by|as) )(?:{_QUOTED})",
-    rf"IDENTIFIED BY (?!PASSWORD |[\"']){_BARE}",
-    # Command lines.
+    rf"(?i:(?:{_NOUNS})(?: is| was)?[ (])(?:{_QUOTED})",
+    # An option on a command line.
     rf"(?<![\w-])--?[\w.-]{{0,40}}?(?i:{_KEYS})(?:\\?[\"'], ?| ++)(?!\\?[\"']?-){_VALUE}",
-    rf"\b(?:mysql|mariadb)[\w-]{{0,16}}{_OPTIONS} -p{_VALUE}",
-    rf"\b(?:sshpass|mongo\w*+|(?:docker|podman|registry|az|oc) login){_OPTIONS} -p ?{_VALUE}",
-    rf"\b(?:redis-cli{_OPTIONS} -a|ldap\w++{_OPTIONS} -w) {_VALUE}",
-    r"(?<!\S)(?:-[uU] ?|--(?:proxy-)?user[ =])[\"']?[^\s:]{0,64}:([^\s\"']++)",
-    # Addresses.
-    rf"://[^\s:/@]{{0,64}}:(?![\d{NUMBER}]{{1,5}}/)([^\s\"']{{1,200}})@",
-    r"\w:([^\s:/]{1,200})@(?:tcp|unix)\(",
-    r"(?:hooks\.slack\.com/\w+|webhook\.office\.com/\w+|discord\.com/api/webhooks)/([^\s\"']++)",
+]
+# These are tried only if a line holds the text before them, which is quicker to look for.
+_PLACED = [
+    ("identified ", rf"(?i:identified (?:with \w+ )?(?:by|as) )(?:{_QUOTED})"),
+    ("identified by", rf"IDENTIFIED BY (?!PASSWORD |[\"']){_BARE}"),
+    (" -p", rf"\b(?:mysql|mariadb)[\w-]{{0,16}}{_OPTIONS} -p{_VALUE}"),
+    (
+        " -p",
+        rf"\b(?:sshpass|mongo\w*+|(?:docker|podman|registry|az|oc) login){_OPTIONS} -p ?{_VALUE}",
+    ),
+    (" -", rf"\b(?:redis-cli{_OPTIONS} -a|ldap\w++{_OPTIONS} -w) {_VALUE}"),
+    ("-u", r"(?<!\S)(?:-[uU] ?|--(?:proxy-)?user[ =])[\"']?[^\s:]{0,64}:([^\s\"']++)"),
+    ("://", rf"://[^\s:/@]{{0,64}}:(?![\d{NUMBER}]{{1,5}}/)([^\s\"']{{1,200}})@"),
+    ("@", r"\w:([^\s:/]{1,200})@(?:tcp|unix)\("),
+    (
+        "hook",
+        r"(?:hooks\.slack\.com/\w+|webhook\.office\.com/\w+|discord\.com/api/webhooks)/([^\s\"']++)",
+    ),
 ]
 _FORMS = [
     rf"(?<![\w{NUMBER}-])((?:{'|'.join(_PREFIXES)})"
@@ -99,10 +109,11 @@ _FORMS = [
     rf"\A([A-Za-z0-9{NUMBER}+/]{{6,76}}={{1,2}})\Z",
     rf"({MARK}(?:-(?:[0-9a-f]{{16}}|{NUMBER}))?)",
 ]
-_WITH_HINT, _WITHOUT_HINT = (
-    [re.compile(pattern, re.ASCII | re.DOTALL) for pattern in patterns]
-    for patterns in (_ANNOUNCED + _FORMS, _FORMS)
-)
+_FLAGS = re.ASCII | re.DOTALL
+_AFTER_KEY = [re.compile(pattern, _FLAGS) for pattern in _ANNOUNCED]
+_BY_HINT = [
+    (hint, re.compile(pattern, _FLAGS)) for hint, pattern in [*_PLACED, *product([""], _FORMS)]
+]
 # After these the sentence may as well go on: "password expired", "bad token: not found".
 _DOUBTFUL = re.compile(
     rf"(?i:(?:{_KEYS}): ++|(?:{_NOUNS})(?:(?: was| is)? (?:set|changed|reset) to"
@@ -113,12 +124,15 @@ _FAVOURITES = frozenset("admin root guest password secret test master default po
 # Said of credentials, though too rare elsewhere to be common words.
 _TOPICAL = frozenset("weak strength complexity renewal introspection issuance leak history".split())
 _NO_VALUES = frozenset("true false null none nil <nil <*".split())
+# `str.lower` can change a text's length.
+_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _SECRET_KEY = re.compile(rf"(?:{_KEYS})$", re.IGNORECASE)
-# Nearly every line has none of these, and needs no closer look.
-_HINT = re.compile(
-    "pass|secret|token|bearer|key|cred|auth|sess|sig|pw|psk|pin|otp|jwt|sas|cookie|identified"
-    "|密码|口令| -|@|hook"
+# The patterns for keys are slow to search with, so they are tried only where this finds a key.
+_KEY_START = re.compile(
+    rf"{_NOUNS}|pass|cred|auth|sess|sig|pw|psk|pin|otp|jwt|sas|cookie|密码|口令"
 )
+_KEY = re.compile(rf"(?:{_KEYS})(?![a-z])", re.IGNORECASE | re.ASCII)
+_NAME_BEFORE = re.compile(r"(?:<[\w:-]{0,40}|-[\w.-]{0,41})$", re.ASCII)
 
 
 def find_credentials(text: str) -> list[Span]:
@@ -154,18 +168,40 @@ def replaced(text: str, spans: Iterable[Span], stand_in: Callable[[str], str]) -
 
 
 def _candidates(text: str) -> Iterator[Span]:
-    has_hint = _HINT.search(text.lower())
-    for pattern in _WITH_HINT if has_hint else _WITHOUT_HINT:
-        for found in pattern.finditer(text):
-            value = found[found.lastindex or 0]
-            if value.strip() and value.lower() not in _NO_VALUES:
-                yield found.span(found.lastindex or 0)
-    for found in _DOUBTFUL.finditer(text) if has_hint else ():
+    lowered = text.lower() if text.isascii() else text.translate(_TO_LOWER)
+    starts = sorted(_key_starts(text, lowered))
+    sure = [pattern.finditer(text) for hint, pattern in _BY_HINT if hint in lowered]
+    for found in chain(
+        *sure, *(_matches(pattern, text, starts) for pattern in _AFTER_KEY if starts)
+    ):
+        value = found[found.lastindex or 0]
+        if value.strip() and value.lower() not in _NO_VALUES:
+            yield found.span(found.lastindex or 0)
+    for found in _matches(_DOUBTFUL, text, starts):
         if _could_be_secret(found[found.lastindex or 0]):
             yield found.span(found.lastindex or 0)
     for found in _RUN.finditer(text):
-        if _looks_random(found[0][:256]):
+        run = found[0][:256]
+        if not (run.islower() or run.isupper()) and _looks_random(run):
             yield found.span()
+
+
+def _key_starts(text: str, lowered: str) -> set[int]:
+    """Each key's start, the mark before it, and the start of an option or tag that ends in it."""
+    starts = set()
+    for start in (found.start() for found in _KEY_START.finditer(lowered)):
+        if _KEY.match(text, start):
+            name = _NAME_BEFORE.search(text, max(start - 42, 0), start)
+            starts |= {start, max(start - 1, 0), name.start() if name else start}
+    return starts
+
+
+def _matches(pattern: re.Pattern[str], text: str, starts: list[int]) -> Iterator[re.Match[str]]:
+    done = 0
+    for start in starts:
+        if start >= done and (found := pattern.match(text, start)):
+            done = found.end()
+            yield found
 
 
 def _could_be_secret(value: str) -> bool:
