@@ -125,9 +125,11 @@ def _message_and_rest(lines: list[str], line: Line) -> tuple[str, list[str]]:
         message, rest, comments = lines[start].lstrip(), lines[start + 1 :], lines[:start]
         for key, value in _PREAMBLE_PAIR.findall(" ".join(comments)):
             line.keep(key, value)
+    if not rest:
+        return message, comments
     is_statement = line.tail is not None and line.tail.phase is Phase.OVER and any(comments)
     start_of_it = blur_digits("\n".join([message, *rest[:8]])[:SQL_WITHIN]).decode()
-    if rest and (is_statement or _holds_sql(start_of_it, len(message) + 8)):
+    if is_statement or _holds_sql(start_of_it, len(message) + 8):
         kinds = map(stack_traces.kind_of, rest)
         end = next(
             (index for index, kind in enumerate(kinds) if kind in stack_traces.OF_TRACE), len(rest)

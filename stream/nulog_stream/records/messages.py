@@ -12,11 +12,9 @@ TOPIC_FORMAT = 1
 DEAD_VALUE_BYTES = 64 << 10
 
 
-def dead_letter(event_id: str, reason: str, value: bytes | None, size: int | None = None) -> bytes:
+def dead_letter(event_id: str, reason: str, value: bytes | None, size: int) -> bytes:
     """Cut so that it always fits in a Kafka message."""
-    return orjson.dumps(
-        _letter(event_id, reason, value, len(value or b"") if size is None else size)
-    )
+    return orjson.dumps(_letter(event_id, reason, value, size))
 
 
 def whole_dead_letter(
