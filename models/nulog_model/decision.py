@@ -11,7 +11,8 @@ from nulog_model.templates.catalog import Catalog, Entry
 from nulog_model.templates.pattern import Pattern, Spans, Takes, drafted, match, text_of
 from nulog_model.templates.template import Template
 from nulog_model.text.shape import pack_spans, shape_bytes
-from nulog_model.text.tokenizer import WILDCARD, Tokens, byte_ends, is_plain_value
+from nulog_model.text.tokenizer import Tokens, byte_ends, is_plain_value
+from nulog_model.text.wildcard import WILDCARD
 
 # A catalogued slot needs far less persuading than a new one: its place is already known.
 PLAUSIBLE_START, _PLAUSIBLE_JOIN = -3.0, -1.5

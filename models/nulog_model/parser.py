@@ -24,7 +24,8 @@ from nulog_model.templates.catalog import Catalog
 from nulog_model.templates.pattern import Pattern, text_of
 from nulog_model.templates.pins import Pin
 from nulog_model.text.shape import Folded, shape_text
-from nulog_model.text.tokenizer import WILDCARD, tokenize, words_of_shape
+from nulog_model.text.tokenizer import tokenize, words_of_shape
+from nulog_model.text.wildcard import WILDCARD
 from nulog_model.training.learning import learn
 from nulog_model.training.sample import Sample, SampledLine
 

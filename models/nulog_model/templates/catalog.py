@@ -7,7 +7,7 @@ from functools import cached_property
 
 from nulog_model.templates.pattern import Pattern, skeleton, text_of
 from nulog_model.templates.template import Template
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 
 
 @dataclass(frozen=True, eq=False)

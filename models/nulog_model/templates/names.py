@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from nulog_model.text import access_logs
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 
 _CONTEXT = 64
 _UNNAMED = "value"

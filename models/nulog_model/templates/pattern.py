@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from nulog_model.text.common_words import common_words
 from nulog_model.text.shape import NUMBER, shape_bytes
-from nulog_model.text.tokenizer import FIXED, WILDCARD, is_plain_value, is_word
+from nulog_model.text.tokenizer import FIXED, is_plain_value, is_word
+from nulog_model.text.wildcard import WILDCARD
 
 # The marks that stand between the items of a list, or the parts of one value.
 SEPARATORS = frozenset(",;:|#/-.+@") | {"::"}

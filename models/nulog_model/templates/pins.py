@@ -6,7 +6,7 @@ from dataclasses import replace
 from nulog_model.errors import ModelError
 from nulog_model.templates.names import parameter_names
 from nulog_model.templates.template import Template
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 
 # `<name>` is a slot with a name, and `<_>` or `<*>` one without. `\<name>` is that very text.
 _SLOT = re.compile(r"(\\?)<(\*|[^\W\d]\w*)>")

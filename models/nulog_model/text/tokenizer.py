@@ -13,7 +13,6 @@ from nulog_model.text.structure import NOT_IN_URL, marked_values
 # Stored in every bundle. A change to folding, splitting or features needs a new number.
 # 2 adds proxies' request lines, the values of `structure.py`, `1,204` and all combining marks.
 TOKENIZER_VERSION = 2
-WILDCARD = "<*>"
 MAX_TOKENS = 512
 # Ends a word that a grammar made constant. Like `NUMBER`, it can occur in no log text.
 FIXED = "\udcfe"

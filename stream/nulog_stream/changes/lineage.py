@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterator
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.changes.catalog import PublishedCatalog
 from nulog_stream.changes.state import Known, State
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, cast
 
 from nulog_model.templates.pins import Pin
 from nulog_model.templates.template import Template
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 
 # What a line's first words say of its place in an event. A plain line's kind is empty.
 Kind = Literal[

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.errors import UserError
 from nulog_stream.offline.tables import read_columns
 

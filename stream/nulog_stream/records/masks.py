@@ -11,7 +11,7 @@ import msgspec
 
 from nulog_model.text import credentials
 from nulog_model.text.credentials import MARK, Span
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.config.settings import NAMED_PARAMETER, InputSettings
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.envelopes.paths import text_at

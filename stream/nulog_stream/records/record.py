@@ -7,7 +7,7 @@ from typing import Any, Self, TypedDict
 
 import msgspec
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 
 
 class ExceptionInfo(TypedDict):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_model.training.sample import Sample, SampledLine, service_of
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from nulog_model.anomalies.scores import THRESHOLD
+from nulog_model.text.wildcard import WILDCARD
 
 _out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 _err = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -46,8 +47,6 @@ def _json_escape(found: re.Match[str]) -> str:
 
 def show_record(record: dict[str, Any]) -> None:
     """The time, the template's id, level and service, and the message with parameters marked."""
-    from nulog_model.text.tokenizer import WILDCARD
-
     clock = record["timestamp"] and record["timestamp"][11:19]
     line = Text()
     for part, style in (

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.changes.history import Cell
 from nulog_stream.changes.messages import Summarised
 from nulog_stream.changes.significance import Floats

@@ -12,7 +12,7 @@ from confluent_kafka import Message as Raw
 
 from nulog_stream.kafka.messages import Headers, Partition, Received, bytes_beside_value
 from nulog_stream.kafka.private_calls import whole_headers
-from nulog_stream.runtime import logs, metrics
+from nulog_stream.runtime import logs
 
 
 class _Fetched(msgspec.Struct, gc=False):
@@ -81,6 +81,9 @@ def _headers(fetched: list[Any]) -> list[Any]:
         try:
             found.extend(unread)
         except (SystemError, UnicodeDecodeError):
+            # Prometheus's client is slow to import, and `tail` has no other use for it.
+            from nulog_stream.runtime import metrics
+
             found.append(whole_headers(fetched[len(found)]))
             metrics.HEADERS_DROPPED.inc()
             _warn_once()

@@ -10,7 +10,7 @@ import orjson
 from msgspec import Raw
 from yarl import URL
 
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.changes.judging import Alert
 from nulog_stream.config.rules import AlertSettings, ReceiverSettings, web_address
 from nulog_stream.errors import UserError

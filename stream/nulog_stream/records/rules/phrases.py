@@ -7,7 +7,7 @@ from functools import lru_cache
 from nulog_model.errors import ModelError
 from nulog_model.templates.pins import Pin
 from nulog_model.templates.template import Template
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.records.quantities import unit_after
 from nulog_stream.records.record import filled
 from nulog_stream.records.rules.values import Row, Value

@@ -6,7 +6,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from nulog_model.templates.template import Template
-from nulog_model.text.tokenizer import WILDCARD
+from nulog_model.text.wildcard import WILDCARD
 from nulog_stream.inputs.envelopes.paths import within
 from nulog_stream.inputs.exact_json import load_value, members_of
 from nulog_stream.records.quantities import Quantity, quantity, unit_after
