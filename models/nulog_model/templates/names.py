@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from nulog_model.text import access_logs
 from nulog_model.text.wildcard import WILDCARD
 
 _CONTEXT = 64
@@ -55,6 +54,9 @@ def parameter_names(template: str, given: Sequence[str | None] = ()) -> tuple[st
         usual = zip(given, parameter_names(template), strict=True)
         others = iter(_numbered([own for name, own in usual if not name], set(filter(None, given))))
         return tuple(name or next(others) for name in given)
+    # Its patterns take numpy and long to compile, and a reader of records seldom names anything.
+    from nulog_model.text import access_logs
+
     if known := access_logs.names_of(template):
         return known
     pieces = template.split(WILDCARD)

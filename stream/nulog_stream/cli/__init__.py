@@ -47,6 +47,8 @@ def main() -> None:
     collect_seldom()
     # PyTorch's idle threads would otherwise spin, on cores that the broker or a trainer needs.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Pydantic would search every installed package for plugins, and show them our secrets.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # Unwinding stops whatever the command started, such as a broker.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

@@ -1,11 +1,13 @@
 """Read settings from `config.yaml` and the environment, and write the file's reference form."""
 
+import ast
+import inspect
 import os
 from difflib import get_close_matches
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_settings import SettingsError
 
@@ -18,24 +20,16 @@ DEFAULT_FILE = Path("config.yaml")
 Place = tuple[str | int, ...]
 
 
-class _Loader(yaml.SafeLoader):
-    """A section that stands twice, as when recipes are pasted, is one section and loses no rule."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen: dict[str, yaml.CollectionNode] = {}
-        for key, value in node.value:
-            if isinstance(value, yaml.CollectionNode) and key.value != "<<":
-                if type(earlier := seen.get(str(key.value))) is type(value) and earlier:
-                    value.value = [*earlier.value, *value.value]
-                seen[str(key.value)] = value
-        return super().construct_mapping(node, deep)
-
-
 def load_settings(path: str | Path | None = None) -> Settings:
     """The environment over the file over the defaults. Without `path`, ./config.yaml if present."""
     if path is None and DEFAULT_FILE.is_file():
         path = DEFAULT_FILE
-    written = _read(Path(path)) if path else {}
+    written = {}
+    if path:
+        # Only a file needs YAML, which is slow to import.
+        from nulog_stream.config.file import read_sections
+
+        written = read_sections(Path(path))
     # Kubernetes sets NULOG_PORT and the like for a service named nulog, so only `__` counts.
     variables = [name[len(ENV_PREFIX) :] for name in os.environ if name.startswith(ENV_PREFIX)]
     for name in (name.lower().replace("__", ".") for name in variables if "__" in name):
@@ -86,22 +80,6 @@ def _kind_at(place: Place) -> type[BaseModel]:
     return cast("type[BaseModel]", kind)
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        written = yaml.load(path.read_bytes(), _Loader) or {}
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        # The error's own text quotes the line, which may hold a secret.
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or "it is not text"
-        raise UserError(f"{path}{place} is not valid YAML: {cause}") from None
-    if not isinstance(written, dict):
-        raise UserError(f"{path} must hold sections such as 'kafka:'")
-    return {str(name): {} if section is None else section for name, section in written.items()}
-
-
 def _sections() -> dict[str, Any]:
     return {name: field.annotation for name, field in Settings.model_fields.items()}
 
@@ -118,13 +96,26 @@ def _unknown(name: str, origin: str, within: type[BaseModel] = Settings) -> str:
 
 def reference() -> str:
     """The text of `config.yaml`."""
+    import yaml
+
     lines = [
         "# Every setting, at its default. The environment overrides this file:",
         "# kafka.bootstrap_servers is NULOG_KAFKA__BOOTSTRAP_SERVERS. Lists are JSON there.",
     ]
     for section, kind in _sections().items():
         lines += ["", f"{section}:"]
+        descriptions = _descriptions(kind)
         for key, field in kind.model_fields.items():
-            lines += [f"  # {line.strip()}" for line in (field.description or "").splitlines()]
+            lines += [f"  # {line.strip()}" for line in descriptions[key].splitlines()]
             lines.append("  " + yaml.safe_dump({key: field.default}).strip())
     return "\n".join(lines) + "\n"
+
+
+def _descriptions(kind: type[BaseModel]) -> dict[str, str]:
+    """The docstring under each setting. Pydantic could read them, but would at every start."""
+    definition = cast("ast.ClassDef", ast.parse(inspect.getsource(kind)).body[0])
+    return {
+        ast.unparse(setting.target): ast.literal_eval(following.value)
+        for setting, following in pairwise(definition.body)
+        if isinstance(setting, ast.AnnAssign) and isinstance(following, ast.Expr)
+    }

@@ -32,6 +32,14 @@ def test_help_imports_nothing_that_is_slow_to_load():
     assert [name for name in ("torch", "numpy", "pydantic") if name in done.stderr] == []
 
 
+def test_tail_imports_nothing_that_only_parsing_or_a_terminal_needs():
+    modules = "nulog_stream.cli, nulog_stream.client.reading, nulog_stream.records.rules.choosing"
+    script = f"import sys, {modules}, nulog_stream.config.loading; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "confluent_kafka" in imported
+    assert {"kafka", "numpy", "prometheus_client", "rich", "yaml"}.isdisjoint(imported)
+
+
 def test_parse_equals_train_and_then_parse(log):
     done = nulog("parse", log.name)
     records = records_of(done)
