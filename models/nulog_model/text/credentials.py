@@ -57,7 +57,10 @@ _PREFIXES = """
     pscale_(?:tkn|oauth|pw)_ duffel_ fo1_ fm[12][ar]?_ fio-u- FLWSECK p8e- tk-us- eyJ ZXlK
 """.split()
 _TOKEN_CHARACTER = rf"[\w{NUMBER}+/=~-]"
-_RUN = re.compile(rf"[A-Za-z0-9{NUMBER}+/]{{24,}}+={{0,2}}")
+_SHORTEST_RUN = 24
+_RUN = re.compile(rf"[A-Za-z0-9{NUMBER}+/]{{{_SHORTEST_RUN},}}+={{0,2}}")
+# Shows in a third of the time that a text has no run. `NUMBER` is encoded as "?".
+_IN_RUN = bytes(bytes([byte]).isalnum() or byte in b"+/?" for byte in range(256))
 
 # What may stand between a command and its option.
 _OPTIONS = r"(?: [^\n]{0,200}?)?"
@@ -128,9 +131,12 @@ _NO_VALUES = frozenset("true false null none nil <nil <*".split())
 _TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _SECRET_KEY = re.compile(rf"(?:{_KEYS})$", re.IGNORECASE)
 # The patterns for keys are slow to search with, so they are tried only where this finds a key.
-_KEY_START = re.compile(
-    rf"{_NOUNS}|pass|cred|auth|sess|sig|pw|psk|pin|otp|jwt|sas|cookie|密码|口令"
+_STEMS = (
+    "pass cred auth sess sig pw psk pin otp jwt sas cookie 密码 口令 secret token bearer".split()
 )
+_KEY_START = re.compile("|".join([_NOUNS, *_STEMS]))
+# All that it finds lies this near to one of these, which are far quicker to look for.
+_KEY_HINTS, _HINT_REACH = [*_STEMS, "key"], 12
 _KEY = re.compile(rf"(?:{_KEYS})(?![a-z])", re.IGNORECASE | re.ASCII)
 _NAME_BEFORE = re.compile(r"(?:<[\w:-]{0,40}|-[\w.-]{0,41})$", re.ASCII)
 
@@ -172,16 +178,16 @@ def _candidates(text: str) -> Iterator[Span]:
         lowered = text.translate(_TO_LOWER)
     starts = sorted(_key_starts(text, lowered))
     sure = [pattern.finditer(text) for hint, pattern in _BY_HINT if hint in lowered]
-    for found in chain(
-        *sure, *(_matches(pattern, text, starts) for pattern in _AFTER_KEY if starts)
-    ):
+    announced = [_matches(pattern, text, starts) for pattern in _AFTER_KEY] if starts else []
+    for found in chain(*sure, *announced):
         value = found[found.lastindex or 0]
         if value.strip() and value.lower() not in _NO_VALUES:
             yield found.span(found.lastindex or 0)
-    for found in _matches(_DOUBTFUL, text, starts):
+    for found in _matches(_DOUBTFUL, text, starts) if starts else ():
         if _could_be_secret(found[found.lastindex or 0]):
             yield found.span(found.lastindex or 0)
-    for found in _RUN.finditer(text):
+    may_have_run = b"\1" * _SHORTEST_RUN in text.encode("ascii", "replace").translate(_IN_RUN)
+    for found in _RUN.finditer(text) if may_have_run else ():
         run = found[0][:256]
         if not (run.islower() or run.isupper()) and _looks_random(run):
             yield found.span()
@@ -189,8 +195,12 @@ def _candidates(text: str) -> Iterator[Span]:
 
 def _key_starts(text: str, lowered: str) -> set[int]:
     """Each key's start, the mark before it, and the start of an option or tag that ends in it."""
-    starts = set()
-    for start in (found.start() for found in _KEY_START.finditer(lowered)):
+    starts: set[int] = set()
+    if not (hints := [hint for hint in _KEY_HINTS if hint in lowered]):
+        return starts
+    first, last = min(map(lowered.find, hints)), max(map(lowered.rfind, hints))
+    near = _KEY_START.finditer(lowered, first - _HINT_REACH, last + _HINT_REACH)
+    for start in map(re.Match.start, near):
         if _KEY.match(text, start):
             name = _NAME_BEFORE.search(text, max(start - 42, 0), start)
             starts |= {start, max(start - 1, 0), name.start() if name else start}
