@@ -18,13 +18,6 @@ NUMBER = bytes([_NUMBER_BYTE]).decode(errors="surrogateescape")
 
 _NEWLINE = ord("\n")
 _SPAN_BYTES = 8
-_DIGIT, _HEX_LETTER, _OTHER_LETTER = 1, 2, 4
-_CLASSES = bytes(
-    _DIGIT * (byte in b"0123456789")
-    + _HEX_LETTER * (byte in b"abcdefABCDEF")
-    + _OTHER_LETTER * (byte in b"ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ")
-    for byte in range(256)
-)
 # Shorter runs of hex characters are as often names: `ec2`, `facade`, the end of `sha256`.
 _SHORTEST_HEX_FROM_LETTER = 4
 _SHORTEST_HEX_WITHOUT_DIGIT = 8
@@ -41,13 +34,16 @@ class Folded:
         if np.count_nonzero(np.frombuffer(encoded, np.uint8) == _NEWLINE) > len(lines) + 1:
             encoded = _between_newlines([line.replace("\n", " ") for line in lines])
         self._text = np.frombuffer(encoded, np.uint8)
-        starts, ends = _numbers(self._text, np.frombuffer(encoded.translate(_CLASSES), np.uint8))
-        dropped = np.zeros(len(encoded), np.bool_)
-        dropped[ranges(starts + 1, ends)] = True
-        self._origins = np.flatnonzero(~dropped)
+        starts, ends = _numbers(self._text)
+        is_dropped = np.zeros(len(encoded), np.bool_)
+        is_dropped[ranges(starts + 1, ends)] = True
         marked = self._text.copy()
         marked[starts] = _NUMBER_BYTE
-        folded = marked.take(self._origins)
+        folded = marked[~is_dropped]
+        # Where in the shapes each gap lies, and how many bytes were dropped before each.
+        gap_starts, gap_ends = runs_of(is_dropped)
+        self._dropped = np.append(0, (gap_ends - gap_starts).cumsum())
+        self._gaps = gap_starts - self._dropped[:-1]
         self._line_starts = np.flatnonzero(folded == _NEWLINE)[:-1] + 1
         self.shapes: list[bytes] = folded[1:-1].tobytes().split(b"\n") if lines else []
 
@@ -63,7 +59,8 @@ class Folded:
         bounds = np.frombuffer(b"".join(spans), np.int32)
         if not len(bounds):
             return b""
-        bounds_in_text = self._origins.take(bounds + self._line_starts.repeat(2 * counts))
+        in_shapes = bounds + self._line_starts.repeat(2 * counts)
+        bounds_in_text = in_shapes + self._dropped.take(self._gaps.searchsorted(in_shapes, "right"))
         starts, ends = bounds_in_text[::2], bounds_in_text[1::2] + 1
         # One byte more than each value is taken, and turned into the separator.
         gathered = self._text.take(ranges(starts, ends))
@@ -91,15 +88,18 @@ def _between_newlines(lines: Sequence[str]) -> bytes:
     return "\n".join(["", *lines, ""]).encode(errors="backslashreplace")
 
 
-def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
+def _numbers(text: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:
     """Where numbers start and end. An atom is a run of ASCII letters and digits."""
-    digit_starts, digit_ends = runs_of(classes == _DIGIT)
+    # Bytes wrap around below zero, so one comparison tests a range.
+    is_digit, letters = text - ord("0") < 10, (text | 0x20) - ord("a")
+    is_outside = ~is_digit & (letters >= 26)
+    digit_starts, digit_ends = runs_of(is_digit)
     # Only an atom of nothing but hex characters can be a number as a whole, `0x` aside.
-    starts, ends = runs_of(classes & (_DIGIT | _HEX_LETTER) != 0)
-    only_hex = np.flatnonzero(classes.take(starts - 1) | classes.take(ends) == 0)
+    starts, ends = runs_of(is_digit | (letters < 6))
+    only_hex = np.flatnonzero(is_outside.take(starts - 1) & is_outside.take(ends))
     starts, ends = starts.take(only_hex), ends.take(only_hex)
     lengths = ends - starts
-    whole = (classes.take(starts) == _DIGIT) | (lengths >= _SHORTEST_HEX_WITHOUT_DIGIT)
+    whole = is_digit.take(starts) | (lengths >= _SHORTEST_HEX_WITHOUT_DIGIT)
     doubtful = np.flatnonzero(~whole & (lengths >= _SHORTEST_HEX_FROM_LETTER))
     digits_before = np.searchsorted(digit_starts, starts[doubtful])
     whole[doubtful] = np.searchsorted(digit_starts, ends[doubtful]) > digits_before
@@ -114,11 +114,11 @@ def _numbers(text: NDArray[np.uint8], classes: NDArray[np.uint8]) -> tuple[Offse
         whole[group[lengths[group] == lengths[middles]]] = True
 
     # In a mixed atom, only an amount (`300ms`) or a long serial number (`job88412`) is folded.
-    opens, closes = classes.take(digit_starts - 1) == 0, classes.take(digit_ends) == 0
+    opens, closes = is_outside.take(digit_starts - 1), is_outside.take(digit_ends)
     is_serial = closes & (digit_ends - digit_starts >= _SHORTEST_TRAILING_NUMBER)
     prefixed = opens & (text.take(digit_starts) == ord("0"))
     prefixed &= text.take(digit_starts + 1) | 0x20 == ord("x")
-    atom_ends = runs_of(classes != 0)[1] if prefixed.any() else digit_ends
+    atom_ends = runs_of(~is_outside)[1] if prefixed.any() else digit_ends
     hex_starts = digit_starts[prefixed]
     # Where these overlap, their union is the number.
     partial = (opens | is_serial) & ~(opens & closes)
