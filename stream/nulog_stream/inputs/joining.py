@@ -8,6 +8,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from itertools import islice
+from math import inf
 from operator import attrgetter
 
 from nulog_stream.inputs.continuations import Phase, belongs, first_phase, next_phase
@@ -28,6 +30,7 @@ Place = tuple[int, int]
 Written = dict[str, Place]
 # Stands for every source.
 _ALL = "*"
+_position_of = attrgetter("position")
 
 
 @dataclass(slots=True)
@@ -93,16 +96,24 @@ class Joiner:
         for stream, first in list(self._split.items()):
             if first.position < old_before:
                 self._make_whole(self._split.pop(stream))
-        self._open = {
-            source: event
-            for source, event in self._open.items()
-            if event.position >= old_before and _may_get_more(event, waited_before, position)
-        }
-        position_of = attrgetter("position")
-        held = map(position_of, [*self._open.values(), *self._split.values()])
-        count = bisect_left(self._queue, min(held, default=float("inf")), key=position_of)
-        released, self._queue = self._queue[:count], self._queue[count:]
-        if released and released[-1].received is not None:
+        # An event that has taken no lines waits no longer than this.
+        recent = max(waited_before, position - PATIENCE_BYTES)
+        waiting = (
+            event
+            for event in (self._queue if self._open else ())
+            if (event.tail or event.position >= recent)
+            and event.position >= old_before
+            and _may_get_more(event, waited_before, position)
+            and event in (self._open.get(event.source), self._open.get(event.untagged_source))
+        )
+        held = [*islice(waiting, 1), *self._split.values()]
+        end = min(map(_position_of, held), default=inf)
+        count = bisect_left(self._queue, end, key=_position_of)
+        if not (released := self._queue[:count]):
+            return released
+        del self._queue[:count]
+        self._open = {source: last for source, last in self._open.items() if last.position >= end}
+        if released[-1].received is not None:
             self._written[_ALL] = released[-1].place
         joined = [event for event in released if event.tail]
         for event in joined:

@@ -59,6 +59,8 @@ def holds_secret(value: str, secrets: Sequence[str]) -> bool:
     return is_fragment or any(text in value for text in secrets)
 
 
+# Each of a line's values asks.
+@lru_cache(maxsize=2)
 def secrets_in(text: str) -> list[str]:
     return [text[start:end] for start, end in find_credentials(text)]
 

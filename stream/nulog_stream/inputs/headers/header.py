@@ -53,11 +53,17 @@ def blur_digits(text: str) -> bytes:
 
 def blur_ids(blurred: bytes) -> bytes:
     """In a text whose digits are 0, make each hex id a run of `f`."""
-    return _ID.sub(_as_id, blurred)
-
-
-def _as_id(found: re.Match[bytes]) -> bytes:
-    return found[0] if found[0].isdigit() else found[0].translate(_HEX_TO_F)
+    # The pattern is slow to search with, so it is tried only where eight hex digits stand.
+    runs, done, pieces = blurred.translate(_HEX_TO_F), 0, []
+    while (start := runs.find(b"ffffffff", done)) >= 0:
+        found = _ID.match(blurred, start)
+        end = found.end() if found else start + 1
+        pieces += (
+            blurred[done:start],
+            (runs if found and not found[0].isdigit() else blurred)[start:end],
+        )
+        done = end
+    return b"".join(pieces) + blurred[done:]
 
 
 def blur(text: str) -> str:

@@ -7,7 +7,9 @@ each such start, and a repeat costs one look-up and a few slices.
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import pairwise
 from operator import itemgetter
+from struct import Struct
 from typing import Any
 
 import msgspec
@@ -120,19 +122,23 @@ class Prefixes:
 
 
 def _closer(key: _Key, text: bytes) -> Prefix:
-    if (prefix := _recall(key)).needs_more:
-        return _recall((*key[:2], text[:LONGEST_HEADER].translate(BLURRED_BYTES), b""))
-    return prefix
+    """Ids are dearer to blur than digits, so only lines that have some pay for it."""
+    is_message, group, start, quote = key
+    if not (prefix := _MEMO.get(key)):
+        # An id that the window cuts is known only by what follows.
+        longer = start if quote else text[: _WINDOW + _SPARE].translate(BLURRED_BYTES)
+        prefix = _recall((is_message, group, blur_ids(longer)[:_WINDOW], quote))
+    if not prefix.needs_more:
+        return prefix
+    key = is_message, group, text[:LONGEST_HEADER].translate(BLURRED_BYTES), b""
+    return _MEMO.get(key) or _recall((is_message, group, blur_ids(key[2]), b""))
 
 
 def _recall(key: _Key) -> Prefix:
-    """Ids are dearer to blur than digits, so only lines that have some pay for it."""
-    if prefix := _MEMO.get(key):
-        return prefix
     is_message, group, start, quote = key
-    start = blur_ids(start)
-    work_out = partial(_prefix, is_message, start + quote, group.layouts)
-    return _MEMO.recall((is_message, group, start, quote), work_out)
+    return _MEMO.get(key) or _MEMO.recall(
+        key, partial(_prefix, is_message, start + quote, group.layouts)
+    )
 
 
 def _prefix(is_message: bool, start: bytes, layouts: tuple[Layout, ...]) -> Prefix:
@@ -234,7 +240,12 @@ def _values(header: Header, text: str) -> Callable[[bytes], tuple[bytes, ...]]:
         for span, part in zip(spans, header.parts, strict=True)
         if part.name == "time_of_century"
     ]
-    if is_plain and len(spans) > 1 and not dates:
+    gaps = [span.start - before.stop for before, span in pairwise([slice(0), *spans])]
+    if is_plain and not dates and min(gaps, default=0) >= 0:
+        # Twice as quick as slices.
+        sizes = (f"{gap}x{span.stop - span.start}s" for gap, span in zip(gaps, spans, strict=True))
+        return Struct("".join(sizes)).unpack_from
+    if is_plain and not dates:
         return itemgetter(*spans)
     return lambda line: (
         *[dumps(line[span].decode())[1:-1] for span in spans],
