@@ -41,8 +41,9 @@ class Part(NamedTuple):
 
     released: Released
     records: list[Message]
-    # Given a record's place among those: its first line, and all of it as JSON.
-    whole_at: Callable[[int], tuple[Line, bytes]]
+    # Given a record's place among those: the message that was its event and no more, if there is
+    # one, and all of the record as JSON.
+    whole_at: Callable[[int], tuple[Received | None, bytes]]
     columns: Columns
     new_shapes: int
 
@@ -176,13 +177,16 @@ class Converter:
         metrics.NEW_LINES.inc(new_lines)
         metrics.MODEL_LINES.inc(len(decided))
 
+        # No part keeps the lines, which are quicker to free while they are in the cache.
+        records = lines.records
+
         def part(released: Released, own: slice) -> Part:
             columns = Columns(
                 lines.times[own],
                 lines.template_ids[own],
                 lines.services[own],
                 lines.levels[own],
-                lambda index: exact_json.reload(lines.records[own.start + index]),
+                lambda index: exact_json.reload(records[own.start + index]),
             )
             kept = slice(*(bisect_left(shaped.places, end) for end in (own.start, own.stop)))
             places = shaped.places[kept]
@@ -195,11 +199,12 @@ class Converter:
                     shaped.values[kept], sources, map(attrgetter("message"), sources), strict=True
                 )
             ]
+            inputs = [None if line.is_part or line.tail else line.message for line in sources]
             new_shapes = len(decided.intersection(parsed.keys[own])) if decided else 0
             return Part(
                 released,
                 messages,
-                lambda index: (sources[index], lines.records[places[index]]),
+                lambda index: (inputs[index], records[places[index]]),
                 columns,
                 new_shapes,
             )

@@ -3,6 +3,7 @@
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.lines import Line
+from nulog_stream.kafka.messages import Received
 from nulog_stream.records.masks import Masks
 from nulog_stream.records.messages import DEAD_VALUE_BYTES, dead_letter, whole_dead_letter
 from nulog_stream.worker.faults import OUR_ERROR
@@ -24,12 +25,12 @@ def dead_letters(events: Events, masks: Masks) -> list[Letter]:
     return letters
 
 
-def letter_for_record(line: Line, record: bytes, reason: str, masks: Masks) -> Letter:
-    """It holds the input's value where that is the event and no more, and else the record."""
+def letter_for_record(message: Received | None, record: bytes, reason: str, masks: Masks) -> Letter:
+    """It holds the value of `message`, which was the event and no more, and else the record."""
     event_id: str = exact_json.reload(record)["id"]
-    if masks or line.is_part or line.tail:
+    if masks or not message:
         return whole_dead_letter(event_id, reason, record, holds="record")
-    return whole_dead_letter(event_id, reason, _value_of(line) or b"")
+    return whole_dead_letter(event_id, reason, message.value or b"")
 
 
 def _value_of(line: Line) -> bytes | None:

@@ -206,8 +206,8 @@ class Delivery:
 
         def bury(part: Part, record: Message, limit: int) -> Outgoing:
             reason = f"its record is past the output topic's limit of {limit} bytes"
-            line, whole = part.whole_at(part.records.index(record))
-            letters.append(letter_for_record(line, whole, reason, self._masks))
+            message, whole = part.whole_at(part.records.index(record))
+            letters.append(letter_for_record(message, whole, reason, self._masks))
             return self._as_outgoing(letters[-1:])
 
         self._writer.send(self._as_outgoing(letters))
