@@ -53,7 +53,7 @@ def _trouble_with(gpu: torch.device) -> str | None:
     return " ".join(str(warned[0].message).split()) if warned else ""
 
 
-def on_device(array: NDArray[np.integer], device: torch.device) -> Tensor:
+def on_device(array: NDArray[np.number], device: torch.device) -> Tensor:
     """A GPU copies from pinned memory while the host goes on. PyTorch reuses those buffers."""
     tensor = torch.from_numpy(array)
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

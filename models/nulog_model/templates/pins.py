@@ -38,7 +38,7 @@ class Pin:
         given = [None if name in _UNNAMED else name for name in slots]
         if twice := next((name for name in given if name and given.count(name) > 1), None):
             raise ModelError(f"the pinned template {text!r} has two slots called {twice}")
-        self.template = replace(template, param_names=parameter_names(template.text, given))
+        self.template = replace(template, given_names=parameter_names(template.text, given))
         self._pieces = template.text.split(WILDCARD)
         if not any(piece.strip() for piece in self._pieces):
             raise ModelError(f"the pinned template {text!r} has no constant text")

@@ -198,7 +198,7 @@ def is_plain_value(word: str) -> bool:
 
 def is_word(text: str) -> bool:
     """Whether a token is more than punctuation."""
-    return _WORD.search(text) is not None
+    return text[-1:].isalnum() or _WORD.search(text) is not None
 
 
 def words_of_shape(shape: bytes, version: int = TOKENIZER_VERSION) -> list[str]:

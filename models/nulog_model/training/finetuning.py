@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from random import Random
 
 import torch
@@ -35,17 +36,21 @@ def finetune(
     steps = min(max(_PASSES * len(shapes) // _BATCH_LINES, _FEWEST_STEPS), _MOST_STEPS)
     size = min(_BATCH_LINES, max(len(shapes), _FEWEST_BATCH_LINES))
     masks = torch.Generator().manual_seed(0)
-    holders: Counter[str] = Counter()
-    for words, count in zip(shapes, lines, strict=True):
-        holders.update(dict.fromkeys(words, count))
-    encoded = base.encode(shapes)
-    # A word that only one line holds could only be learned by heart.
-    repeats = [holders[word] > 1 for word in encoded.vocabulary]
-    shares = _MASKED_SHARE * torch.tensor(repeats, device=network.device)[encoded.rows]
     weights = [min(count, LINES_PER_SHAPE) for count in lines]
+    batches = _batches(shapes, weights, steps, size)
+    # Of a full sample, most shapes are never drawn.
+    drawn = {number: row for row, number in enumerate(dict.fromkeys(chain.from_iterable(batches)))}
+    encoded = base.encode([shapes[number] for number in drawn])
+    # A word that only one line holds could only be learned by heart.
+    holders = Counter(chain.from_iterable(map(set, shapes)))
+    repeated = set().union(
+        *(words for words, count in zip(shapes, lines, strict=True) if count > 1)
+    )
+    repeats = [word in repeated or holders[word] > 1 for word in encoded.vocabulary]
+    shares = _MASKED_SHARE * torch.tensor(repeats, device=network.device)[encoded.rows]
 
     def add_gradients(batch: Sequence[int]) -> list[None]:
-        features, classes, places, _ = encoded.lines(batch, WINDOW)
+        features, classes, places, _ = encoded.lines([drawn[number] for number in batch], WINDOW)
         share = shares[places]
         features, chosen, _ = corrupt(features, masks, share)
         hidden = network(features, asked=chosen.flatten().nonzero()[:, 0], for_generator=True)
@@ -58,13 +63,7 @@ def finetune(
         Group(list(network.generator.parameters()), _GENERATOR_RATE),
     ]
     recipe = Recipe(steps, warm_up_steps=10, weight_decay=0)
-    train(
-        groups,
-        recipe,
-        _batches(shapes, weights, steps, size),
-        partial(shrinking, add_gradients),
-        progress,
-    )
+    train(groups, recipe, batches, partial(shrinking, add_gradients), progress)
     # Bundles store half precision. Rounding now makes a saved model answer as this one does.
     return Judge(network.half().float(), base.featurizer)
 

@@ -20,7 +20,7 @@ PREDICTION_WEIGHT = 1.5
 Outline = tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Evidence:
     """A shape's words, the network's view of them, and how many sampled lines have them."""
 
@@ -32,11 +32,18 @@ class Evidence:
     slots: dict[int, Slot] = field(default_factory=dict)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Group:
     outline: Outline
     # Each shape, with the word at which each element of the outline starts, and then its length.
     members: list[tuple[Evidence, list[int]]]
+    # The sampled lines of all its shapes, and of the one that has most.
+    lines: int = field(init=False)
+    most_lines: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        counts = [shape.lines for shape, _ in self.members]
+        self.lines, self.most_lines = sum(counts), max(counts)
 
     @classmethod
     def of(cls, shape: Evidence) -> "Group":
@@ -61,8 +68,7 @@ class Group:
 
         It is NuLog's rule: a word that the rest of its line predicts is no parameter.
         """
-        lines = sum(shape.lines for shape, _ in self.members)
-        predicted = 1 - 1 / lines
+        predicted = 1 - 1 / self.lines
         outline, members = list(self.outline), [(shape, [*b]) for shape, b in self.members]
         for index in reversed(range(len(outline))):
             if not is_value(outline[index]):

@@ -5,11 +5,14 @@ for each whether what it has there is a value. Those for which it is become one 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress, islice
 from operator import or_
 
+import numpy as np
 import torch
 
+from nulog_model.network.device import on_device
 from nulog_model.network.transformer import Network
 from nulog_model.templates.pattern import Pattern
 from nulog_model.training.groups import VALUE, Evidence, Group, united
@@ -22,13 +25,15 @@ _ROUNDS = 10
 Event = tuple[Pattern, list[Evidence]]
 # Given some variants and the signs of each: whether its region is a value.
 Verdicts = Callable[[list[list[Variant]], list[list[float]]], Sequence[bool]]
+# Given proposals and all groups: the same for each proposal's variants, by the head and the rules.
+_Ask = Callable[[list[list[Variant]], list[Group]], list[list[bool]]]
 
 
 def by_head(network: Network) -> Verdicts:
     @torch.inference_mode()
     def verdicts(_: object, signs: list[list[float]]) -> list[bool]:
         assert network.merging_head is not None
-        logits = network.merging_head(torch.tensor(signs, device=network.device))
+        logits = network.merging_head(on_device(np.array(signs, np.float32), network.device))
         accepted: list[bool] = (logits[:, 0] > 0).tolist()
         return accepted
 
@@ -37,21 +42,22 @@ def by_head(network: Network) -> Verdicts:
 
 def find_events(shapes: Sequence[Evidence], verdicts: Verdicts, key: bytes) -> list[Event]:
     groups, propose = united(map(Group.of, shapes)), Proposer()
+    ask = partial(_ask, Signs(shapes), verdicts)
     for _ in range(_ROUNDS):
         before = len(groups)
-        groups = _merged(groups, propose(groups), verdicts)
+        groups = _merged(groups, propose(groups), ask)
         if len(groups) == before:
-            groups = _absorbed(groups, list(propose.strays(groups)), verdicts)
+            groups = _absorbed(groups, list(propose.strays(groups)), ask)
         if len(groups) == before:
             break
     groups = united(group.settled() for group in groups)
     return [(group.pattern(key), [shape for shape, _ in group.members]) for group in groups]
 
 
-def _merged(groups: list[Group], proposals: list[list[Variant]], verdicts: Verdicts) -> list[Group]:
+def _merged(groups: list[Group], proposals: list[list[Variant]], ask: _Ask) -> list[Group]:
     """One round, in which a group merges at most once."""
     merged: dict[Group, Group] = {}
-    for variants, said in zip(proposals, _ask(proposals, groups, verdicts), strict=True):
+    for variants, said in zip(proposals, ask(proposals, groups), strict=True):
         accepted = list(compress(variants, said))
         free = [variant for variant in accepted if variant.group not in merged]
         # What an earlier merge has mostly explained is asked about again in the next round.
@@ -63,11 +69,9 @@ def _merged(groups: list[Group], proposals: list[list[Variant]], verdicts: Verdi
     return united(merged.get(group, group) for group in groups)
 
 
-def _absorbed(
-    groups: list[Group], strays: list[list[list[Variant]]], verdicts: Verdicts
-) -> list[Group]:
+def _absorbed(groups: list[Group], strays: list[list[list[Variant]]], ask: _Ask) -> list[Group]:
     """A stray joins its host only if every region in which they differ is a value."""
-    answers = iter(_ask([pair for pairs in strays for pair in pairs], groups, verdicts))
+    answers = iter(ask([pair for pairs in strays for pair in pairs], groups))
     merged: dict[Group, Group] = {}
     for pairs in strays:
         said = list(islice(answers, len(pairs)))
@@ -80,10 +84,9 @@ def _absorbed(
 
 
 def _ask(
-    proposals: list[list[Variant]], groups: list[Group], verdicts: Verdicts
+    signs: Signs, verdicts: Verdicts, proposals: list[list[Variant]], groups: list[Group]
 ) -> list[list[bool]]:
     if not proposals:
         return []
-    signs = Signs(groups)
-    answers = iter(verdicts(proposals, [row for some in proposals for row in signs.of(some)]))
+    answers = iter(verdicts(proposals, signs.of(proposals, groups)))
     return [list(map(or_, islice(answers, len(some)), plainly_values(some))) for some in proposals]

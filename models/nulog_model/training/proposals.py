@@ -1,17 +1,18 @@
 """Find groups whose outlines differ in one region that could be a single value."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate, islice
+from itertools import compress, count, islice, pairwise
 from math import exp, log1p
+from operator import ne
 from typing import NamedTuple
 
 from nulog_model.network.decoding import LINKS
 from nulog_model.templates.catalog import Entry, Index
 from nulog_model.templates.pattern import SEPARATORS
 from nulog_model.text.tokenizer import is_word
-from nulog_model.training.groups import VALUE, Group, constant_words, is_value
+from nulog_model.training.groups import VALUE, Group, Outline, constant_words, is_value
 from nulog_model.training.sample import LINES_PER_SHAPE
 
 # Doubt is minus the log probability that the network gives to a region being one value.
@@ -42,11 +43,11 @@ class Variant(NamedTuple):
 
     @property
     def is_busy(self) -> bool:
-        return any(shape.lines >= LINES_PER_SHAPE for shape, _ in self.group.members)
+        return self.group.most_lines >= LINES_PER_SHAPE
 
     @property
     def is_odd(self) -> bool:
-        return all(shape.lines <= _ODD_LINES for shape, _ in self.group.members)
+        return self.group.most_lines <= _ODD_LINES
 
     @property
     def has_space(self) -> bool:
@@ -66,13 +67,18 @@ class Proposer:
     def __init__(self) -> None:
         # Most groups come through a round of merging unchanged.
         self._regions = cache(_regions)
+        self._entry = cache(lambda group: Entry(group.bare_pattern(), 0))
 
-    def __call__(self, groups: Iterable[Group]) -> list[list[Variant]]:
+    def __call__(self, groups: Sequence[Group]) -> list[list[Variant]]:
         """Those with the shortest regions come first, since they lose the least."""
         by_context: dict[int, list[Variant]] = defaultdict(list)
+        # All before a region must be common to two groups, which rules out most places.
+        shared = _shared_starts([group.outline for group in groups])
         for group in groups:
-            for context, variant in self._regions(group):
-                by_context[context].append(variant)
+            outline = group.outline
+            for variant in self._regions(group, shared[outline]):
+                context = outline[: variant.start], outline[variant.end :]
+                by_context[hash(context)].append(variant)
         proposals = [
             variants
             for alike in by_context.values()
@@ -87,24 +93,36 @@ class Proposer:
 
         Each region is a proposal of two variants, the general group's first.
         """
-        hosts = {Entry(group.bare_pattern(), 0): group for group in groups}
+        hosts = {self._entry(group): group for group in groups}
         index = Index(entry for entry, host in hosts.items() if constant_words(host.outline))
         for group in groups:
+            constants = len(group.outline) - sum(map(is_value, group.outline))
             general = (
                 hosts[entry]
                 for entry in index.candidates(group.outline)
-                if len(entry.constants) < len(group.outline) - sum(map(is_value, group.outline))
+                if len(entry.constants) < constants
             )
             for host in islice(general, _HOSTS_TRIED):
-                if len(pairs := _aligned(host, group, self._regions(group))) > 1:
+                regions = self._regions(group, len(group.outline))
+                if len(pairs := _aligned(host, group, regions)) > 1:
                     yield pairs
                     break
 
 
-def _aligned(host: Group, group: Group, regions: list[tuple[int, Variant]]) -> list[list[Variant]]:
+def _shared_starts(outlines: Sequence[Outline]) -> dict[Outline, int]:
+    """For each outline, the most elements at its start that another one starts with too."""
+    shared = dict.fromkeys(outlines, 0)
+    for first, second in pairwise(sorted(outlines)):
+        if first[:1] == second[:1]:
+            shared[second] = next(compress(count(), map(ne, first, second)), len(first))
+            shared[first] = max(shared[first], shared[second])
+    return shared
+
+
+def _aligned(host: Group, group: Group, regions: list[Variant]) -> list[list[Variant]]:
     """The least doubtful way to lay the group over the host: the places where they differ."""
     by_start = defaultdict(list)
-    for _, variant in regions:
+    for variant in regions:
         by_start[variant.start].append(variant)
     ways: dict[int, tuple[float, list[list[Variant]]]] = {0: (0.0, [])}
     for place, element in enumerate(host.outline):
@@ -147,20 +165,19 @@ def _is_worth_asking(variants: Sequence[Variant]) -> bool:
     return constant_words(variants[0].group.outline) > constant_words(regions[0])
 
 
-def _regions(group: Group) -> list[tuple[int, Variant]]:
-    """Each with a hash of all that is around it."""
+def _regions(group: Group, last_start: int) -> list[Variant]:
     outline = group.outline
-    before = [*accumulate(outline, _chain, initial=0)]
-    after = [*accumulate(reversed(outline), _chain, initial=0)][::-1]
     opening, joining = _doubts(group)
     variants: list[Variant] = []
-    for start in (start for start, doubt in enumerate(opening) if doubt < _MOST_DOUBT):
+    for start, doubt in enumerate(opening[: last_start + 1]):
+        if doubt >= _MOST_DOUBT:
+            continue
         # Long regions are rationed, or a line of many values would cost its length squared.
         in_list = not joining[start] and any(map(is_value, outline[max(start - 2, 0) : start]))
         is_short = in_list or len(variants) > _LONGEST_REGION
         last = min(start + (_SHORT_REGION if is_short else _LONGEST_REGION), len(outline))
-        variants += _regions_from(group, range(start, last), opening[start], joining)
-    return [(hash((before[one.start], after[one.end])), one) for one in variants]
+        variants += _regions_from(group, range(start, last), doubt, joining)
+    return variants
 
 
 def _regions_from(
@@ -189,22 +206,14 @@ def _regions_from(
 def _doubts(group: Group) -> tuple[list[float], list[float]]:
     """For each element: that a value starts at it, and that it goes on with the one before."""
     members = group.members[:_SHAPES_READ]
-    opening, joining = (
-        [
-            sum(_doubt(shape.reading[side][bounds[index]]) for shape, bounds in members)
-            / len(members)
-            for index in range(len(group.outline))
-        ]
-        for side in (0, 1)
-    )
+    opening = _mean_doubts([(shape.reading.starts, bounds) for shape, bounds in members])
+    joining = _mean_doubts([(shape.reading.joins, bounds) for shape, bounds in members])
     shape, bounds = members[0]
     words = [shape.words[bound] for bound in bounds[:-1]]
     for index, element in enumerate(group.outline):
         if not is_word(element):
             # Marks are seldom part of a value, but it costs little to try.
-            opening[index], joining[index] = (
-                min(side[index], _MARK) for side in (opening, joining)
-            )
+            opening[index], joining[index] = min(opening[index], _MARK), min(joining[index], _MARK)
         if index > 1 and group.outline[index - 1] in LINKS and element[0] != " ":
             joining[index - 1 : index + 1] = [0.0, 0.0 if is_value(element) else joining[index]]
         if not is_value(element):
@@ -218,9 +227,13 @@ def _doubts(group: Group) -> tuple[list[float], list[float]]:
     return opening, joining
 
 
+def _mean_doubts(shapes: Sequence[tuple[list[float], list[int]]]) -> list[float]:
+    """For each element. A shape comes as its words' logits and its elements' bounds."""
+    rows = [[_doubt(logits[bound]) for bound in bounds[:-1]] for logits, bounds in shapes]
+    if len(rows) == 1:
+        return rows[0]
+    return [sum(column) / len(rows) for column in zip(*rows, strict=True)]
+
+
 def _doubt(logit: float) -> float:
     return -logit if logit < -30 else log1p(exp(-logit))
-
-
-def _chain(state: int, element: str) -> int:
-    return hash((state, element))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from nulog_model.training.sample import SampledLine
 from nulog_stream.config.settings import InputSettings, ModelSettings
 from nulog_stream.inputs.unwrapping import Unwrapper
+from nulog_stream.runtime.collector import no_collection
 
 if TYPE_CHECKING:
     from nulog_model.parser import Parser
@@ -26,6 +27,7 @@ def load_parser(settings: ModelSettings, source: "bytes | str | None" = None) ->
     return parser.pin(settings.pinned_templates) if settings.pinned_templates else parser
 
 
+@no_collection()
 def learn(
     parser: "Parser",
     settings: InputSettings,

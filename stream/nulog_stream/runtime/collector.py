@@ -13,11 +13,22 @@ def collect_seldom() -> None:
 
 
 @contextmanager
-def lasting_objects() -> Iterator[None]:
-    """No collection looks at what exists by its end, not even the one at exit."""
+def no_collection() -> Iterator[None]:
+    """For bounded work that keeps most of the objects that it makes."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """No collection looks at what exists by its end, not even the one at exit."""
+    with no_collection():
+        try:
+            yield
+        finally:
+            gc.freeze()
