@@ -94,7 +94,7 @@ def _examples(judge: Judge, streams: Streams, seed: int) -> list[list[float]]:
             rows.setdefault((group.outline, start, end), [*row, count**-0.5, answer])
         return answers
 
-    find_events(list(truth), verdicts, b"")
+    find_events(list(truth), verdicts, b"", asks_all=True)
     return list(rows.values())
 
 

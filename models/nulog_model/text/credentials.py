@@ -6,7 +6,7 @@ pattern counts on a secret's exact length.
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise, product
+from itertools import chain, pairwise
 from string import ascii_lowercase, ascii_uppercase
 
 from nulog_model.text.common_words import is_ordinary
@@ -103,20 +103,24 @@ _PLACED = [
     ),
 ]
 _FORMS = [
-    rf"(?<![\w{NUMBER}-])((?:{'|'.join(_PREFIXES)})"
-    rf"(?=(?:{_TOKEN_CHARACTER}|\.){{16}}|\S{{0,16}}{NUMBER})"
-    rf"(?=[a-z_.-]{{0,64}}+[A-Z0-9{NUMBER}]|[a-z]{{20}})"
-    rf"{_TOKEN_CHARACTER}++(?:\.{_TOKEN_CHARACTER}++)*+)",
-    r"-----BEGIN[ A-Z]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*+((?:[^-]|-(?!----))*[^\s-])",
+    (
+        "",
+        rf"(?<![\w{NUMBER}-])((?:{'|'.join(_PREFIXES)})"
+        rf"(?=(?:{_TOKEN_CHARACTER}|\.){{16}}|\S{{0,16}}{NUMBER})"
+        rf"(?=[a-z_.-]{{0,64}}+[A-Z0-9{NUMBER}]|[a-z]{{20}})"
+        rf"{_TOKEN_CHARACTER}++(?:\.{_TOKEN_CHARACTER}++)*+)",
+    ),
+    (
+        "-----begin",
+        r"-----BEGIN[ A-Z]{0,32}PRIVATE KEY(?: BLOCK)?-----\s*+((?:[^-]|-(?!----))*[^\s-])",
+    ),
     # The last line of a key that came one line a message.
-    rf"\A([A-Za-z0-9{NUMBER}+/]{{6,76}}={{1,2}})\Z",
-    rf"({MARK}(?:-(?:[0-9a-f]{{16}}|{NUMBER}))?)",
+    ("=", rf"\A([A-Za-z0-9{NUMBER}+/]{{6,76}}={{1,2}})\Z"),
+    (MARK.lower(), rf"({MARK}(?:-(?:[0-9a-f]{{16}}|{NUMBER}))?)"),
 ]
 _FLAGS = re.ASCII | re.DOTALL
 _AFTER_KEY = [re.compile(pattern, _FLAGS) for pattern in _ANNOUNCED]
-_BY_HINT = [
-    (hint, re.compile(pattern, _FLAGS)) for hint, pattern in [*_PLACED, *product([""], _FORMS)]
-]
+_BY_HINT = [(hint, re.compile(pattern, _FLAGS)) for hint, pattern in _PLACED + _FORMS]
 # After these the sentence may as well go on: "password expired", "bad token: not found".
 _DOUBTFUL = re.compile(
     rf"(?i:(?:{_KEYS}): ++|(?:{_NOUNS})(?:(?: was| is)? (?:set|changed|reset) to"

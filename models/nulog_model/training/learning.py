@@ -36,10 +36,7 @@ class _Sampled(NamedTuple):
     words: list[str]
     # Each of their shapes, with its tokens and lines.
     shapes: list[tuple[bytes, Tokens, list[str]]]
-
-    @property
-    def lines(self) -> int:
-        return sum(len(lines) for _, _, lines in self.shapes)
+    lines: int
 
 
 def learn(current: Bundle, sample: Sample[str], progress: Progress, least_lines: int = 1) -> Bundle:
@@ -81,12 +78,14 @@ def learn(current: Bundle, sample: Sample[str], progress: Progress, least_lines:
 
 def _by_words(sample: Sample[str]) -> list[_Sampled]:
     kept = list(sample.by_shape().values())
-    found: dict[tuple[str, ...], _Sampled] = {}
+    found: dict[tuple[str, ...], list[tuple[bytes, Tokens, list[str]]]] = defaultdict(list)
     for lines, shape in zip(kept, Folded([lines[0] for lines in kept]).shapes, strict=True):
-        tokens, service = tokenize(shape_text(shape)), service_of(lines[0])
-        same = found.setdefault((service, *tokens.words), _Sampled(service, tokens.words, []))
-        same.shapes.append((shape, tokens, lines))
-    return list(found.values())
+        tokens = tokenize(shape_text(shape))
+        found[service_of(lines[0]), *tokens.words].append((shape, tokens, lines))
+    return [
+        _Sampled(service, words, shapes, sum(len(lines) for _, _, lines in shapes))
+        for (service, *words), shapes in found.items()
+    ]
 
 
 def _revised(
@@ -98,9 +97,11 @@ def _revised(
 ) -> Catalog:
     shapes = [one.words for one in sampled]
     key = old.key or hashlib.sha256(repr(shapes).encode()).digest()[:16]
-    evidence = map(
-        Evidence, shapes, readings, base.values(shapes, readings), (s.lines for s in sampled)
-    )
+    # A draft already has the values that the network alone finds.
+    known = [number for number, decision in enumerate(decisions) if decision.entry]
+    found = iter(base.values([shapes[n] for n in known], [readings[n] for n in known]))
+    values = [next(found) if decision.entry else decision.spans for decision in decisions]
+    evidence = map(Evidence, shapes, readings, values, (one.lines for one in sampled))
     by_service = defaultdict(list)
     for one, shape, decision in zip(sampled, evidence, decisions, strict=True):
         by_service[one.service].append((shape, decision))

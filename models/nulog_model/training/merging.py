@@ -40,9 +40,12 @@ def by_head(network: Network) -> Verdicts:
     return verdicts
 
 
-def find_events(shapes: Sequence[Evidence], verdicts: Verdicts, key: bytes) -> list[Event]:
+def find_events(
+    shapes: Sequence[Evidence], verdicts: Verdicts, key: bytes, *, asks_all: bool = False
+) -> list[Event]:
+    """With `asks_all`, even a proposal that the rules settle goes to `verdicts`."""
     groups, propose = united(map(Group.of, shapes)), Proposer()
-    ask = partial(_ask, Signs(shapes), verdicts)
+    ask = partial(_ask, Signs(shapes), verdicts, asks_all=asks_all)
     for _ in range(_ROUNDS):
         before = len(groups)
         groups = _merged(groups, propose(groups), ask)
@@ -84,9 +87,17 @@ def _absorbed(groups: list[Group], strays: list[list[list[Variant]]], ask: _Ask)
 
 
 def _ask(
-    signs: Signs, verdicts: Verdicts, proposals: list[list[Variant]], groups: list[Group]
+    signs: Signs,
+    verdicts: Verdicts,
+    proposals: list[list[Variant]],
+    groups: list[Group],
+    *,
+    asks_all: bool,
 ) -> list[list[bool]]:
-    if not proposals:
-        return []
-    answers = iter(verdicts(proposals, signs.of(proposals, groups)))
-    return [list(map(or_, islice(answers, len(some)), plainly_values(some))) for some in proposals]
+    values = list(map(plainly_values, proposals))
+    numbers = [number for number, said in enumerate(values) if asks_all or not all(said)]
+    if asked := [proposals[number] for number in numbers]:
+        answers = iter(verdicts(asked, signs.of(asked, groups)))
+        for number in numbers:
+            values[number] = list(map(or_, values[number], answers))
+    return values

@@ -145,8 +145,10 @@ def _aligned(host: Group, group: Group, regions: list[Variant]) -> list[list[Var
 
 def _apart_from_odd_lines(variants: list[Variant]) -> list[list[Variant]]:
     """Where several busy events differ in a word, a few odd lines have no say in their merging."""
+    if not any(variant.is_odd for variant in variants):
+        return [variants]
     events = [variant for variant in variants if variant.is_busy and constant_words(variant.region)]
-    if len(events) < 2 or not any(variant.is_odd for variant in variants):
+    if len(events) < 2:
         return [variants]
     others = set(variants).difference(events)
     return [
@@ -158,11 +160,13 @@ def _apart_from_odd_lines(variants: list[Variant]) -> list[list[Variant]]:
 def _is_worth_asking(variants: Sequence[Variant]) -> bool:
     if len(variants) < 2:
         return False
-    regions = [variant.region for variant in variants]
-    shares_edge = any(len({region[edge] for region in regions}) == 1 for edge in (0, -1))
-    if shares_edge and min(map(len, regions)) > 1:
+    first = variants[0].region
+    if constant_words(variants[0].group.outline) <= constant_words(first):
         return False
-    return constant_words(variants[0].group.outline) > constant_words(regions[0])
+    if any(variant.end - variant.start == 1 for variant in variants):
+        return True
+    # Otherwise an edge that they share is no part of the difference.
+    return all(any(other.region[edge] != first[edge] for other in variants) for edge in (0, -1))
 
 
 def _regions(group: Group, last_start: int) -> list[Variant]:
@@ -189,15 +193,21 @@ def _regions_from(
     is_set_off = start > 0 and not is_word(outline[start - 1])
     for index in places:
         mark = outline[index].lstrip(" ")
-        doubt += joining[index] * (index > start)
-        values += is_value(mark)
-        depth += (mark in _OPENERS) - (mark in _CLOSERS)
-        quotes += mark == '"'
-        is_spaced |= index > start and mark != outline[index]
+        follows_space = mark != outline[index]
+        if index > start:
+            doubt += joining[index]
+            is_spaced |= follows_space
+        if doubt > _MOST_DOUBT:
+            return
+        if mark.isalpha():
+            words += follows_space and not depth
+        else:
+            values += is_value(mark)
+            depth += (mark in _OPENERS) - (mark in _CLOSERS)
+            quotes += mark == '"'
         are_several = values > 1 and is_spaced and doubt - first_doubt > _SEVERAL_VALUES
-        words += not depth and mark != outline[index] and mark.isalpha()
         is_telling = (mark == "=" and not depth) or (words > _WORDS_OF_NAME and not is_set_off)
-        if doubt > _MOST_DOUBT or depth < 0 or are_several or is_telling:
+        if depth < 0 or are_several or is_telling:
             return
         if not depth and not quotes % 2:
             yield Variant(group, start, index + 1, doubt, values)
@@ -211,6 +221,9 @@ def _doubts(group: Group) -> tuple[list[float], list[float]]:
     shape, bounds = members[0]
     words = [shape.words[bound] for bound in bounds[:-1]]
     for index, element in enumerate(group.outline):
+        if element[0] == " " and element[-1].isalnum():
+            # No rule is about a word after a space.
+            continue
         if not is_word(element):
             # Marks are seldom part of a value, but it costs little to try.
             opening[index], joining[index] = min(opening[index], _MARK), min(joining[index], _MARK)

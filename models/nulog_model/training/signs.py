@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from math import log1p
 from string import ascii_letters
 
@@ -35,8 +35,8 @@ class Signs:
 
     def of(self, proposals: list[list[Variant]], groups: Sequence[Group]) -> list[list[float]]:
         """A row for each variant. `groups` are all that the shapes are in now."""
-        uses = (word.lstrip(" ") for group in groups for word in set(group.outline))
-        as_constant = Counter(uses)
+        uses = chain.from_iterable(set(group.outline) for group in groups)
+        as_constant = Counter(map(str.lstrip, uses, repeat(" ")))
         return [row for variants in proposals for row in self._rows(variants, as_constant)]
 
     def _rows(
