@@ -1,7 +1,8 @@
 """A line on its way in: what its layers have said so far, and the text that is left."""
 
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import compress, count
+from operator import not_
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from nulog_stream.inputs.exact_json import Members
 from nulog_stream.inputs.layers import NO_LAYERS, Layer, Plan, Time
 from nulog_stream.inputs.limits import MAX_COPIED_BYTES
 from nulog_stream.inputs.stack_traces import Kind
-from nulog_stream.inputs.times import ANY_CALENDAR, Calendar, timestamp_of
+from nulog_stream.inputs.times import ANY_CALENDAR, Calendar, from_milliseconds, timestamp_of
 from nulog_stream.kafka.messages import Received
 
 # Starts a sampled line that is a bare message, in which no layout may find a header.
@@ -83,14 +84,6 @@ class Line(msgspec.Struct, eq=False, gc=False):
         self.plan = self.plan.then(layer)
         self.values += values
 
-    def time(self) -> tuple[Time | None, bytes | None]:
-        """The time that counts among its layers', and its timestamp as JSON."""
-        for time in self.plan.times:
-            timestamp = timestamp_of(self.values[time.value], self.calendar, time.must_be_stated)
-            if timestamp and not (time.unless and self.first_time(time.unless)):
-                return time, timestamp
-        return None, None
-
     def first_time(self, places: list[int]) -> bytes | None:
         """The timestamp of the first of these values that is a time."""
         for place in places:
@@ -110,6 +103,30 @@ class Line(msgspec.Struct, eq=False, gc=False):
             event = self.part(self.index + number, f"{stem}/{number}" if number else self.id_end)
             event.is_part = True
             yield event
+
+
+def by_time(
+    lines: Sequence[Line], places: list[int]
+) -> Iterator[tuple[Time | None, list[int], list[bytes]]]:
+    """Sort the lines at these places, which share a plan, by the time that counts for each.
+
+    Each time comes with its lines' places, and their timestamps as JSON.
+    """
+    for time in lines[places[0]].plan.times:
+        value, must_be_stated, unless = time.value, time.must_be_stated, time.unless
+        found = [
+            None
+            if unless and line.first_time(unless)
+            else timestamp_of(line.values[value], line.calendar, must_be_stated)
+            for line in map(lines.__getitem__, places)
+        ]
+        if timestamps := list(filter(None, found)):
+            yield time, list(compress(places, found)), timestamps
+        if len(timestamps) == len(places):
+            return
+        places = list(compress(places, map(not_, found)))
+    receipts = [lines[place].received for place in places]
+    yield None, places, [b"null" if ms is None else from_milliseconds(ms) for ms in receipts]
 
 
 def check_growth(copied_bytes: int, own_bytes: int) -> None:

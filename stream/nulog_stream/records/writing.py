@@ -1,52 +1,58 @@
-"""Write records as JSON. What the lines of one plan share is written once, as fixed pieces."""
+"""Write records as JSON. The lines of one plan share a frame, and fill its gaps by column."""
 
-from collections.abc import Callable, Iterable
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 from nulog_stream.inputs.events import Events
 from nulog_stream.inputs.exact_json import dumps, dumps_each
 from nulog_stream.inputs.layers import Plan, Time
-from nulog_stream.inputs.times import from_milliseconds
+from nulog_stream.inputs.lines import Line, by_time
 
-# The places of what fills the gaps. The line's values come last.
-_ID, _SERVICE, _MESSAGE, _RECEIVED, _LAST_KEYS, _TIMESTAMP, _VALUES = range(7)
+# The columns. Those of the lines' values come last.
+_ID, _LAST_KEYS, _TIMESTAMP, _SERVICE, _MESSAGE, _RECEIVED, _VALUES = range(7)
 
-# JSON with gaps. A number is the place of what fills one.
+# JSON with gaps. A number is the column that fills one.
 _Open = list[bytes | int]
 _Object = dict[str, "_Open | _Object"]
 
 
-class _Frame(NamedTuple):
-    # Every second piece is a gap.
-    pieces: list[bytes]
-    fillings: Callable[[Any], Any]
-
-
 def written(events: Events, parsed: Iterable[bytes]) -> list[bytes]:
     """Each event's record. `parsed` has the keys that the model gave it, as JSON."""
-    lines, records, last_keys = events.lines, [], list(parsed)
-    for index, details in events.details.items():
-        last_keys[index] = b"%b,%b" % (dumps(details)[1:-1], last_keys[index])
-    ids, services = dumps_each(events.ids), dumps_each([line.service for line in lines])
-    receipts = dumps_each([line.received for line in lines])
-    for line, event_id, service, receipt, last in zip(
-        lines, ids, services, receipts, last_keys, strict=True
-    ):
-        time, timestamp = line.time() if line.values else (None, None)
-        decided, received = time or line.plan, line.received
-        if not decided.rendered:
-            decided.rendered = [_frame(line.plan, time, is_file) for is_file in (False, True)]
-        pieces, fillings = decided.rendered[received is None]
-        timestamp = timestamp or (b"null" if received is None else from_milliseconds(received))
-        own = event_id, service, dumps(line.text), receipt, last, timestamp
-        pieces = pieces.copy()
-        pieces[1::2] = fillings(own + line.values)
-        records.append(b"".join(pieces))
+    lines, ids, last_keys = events.lines, dumps_each(events.ids), list(parsed)
+    for place, details in events.details.items():
+        last_keys[place] = b"%b,%b" % (dumps(details)[1:-1], last_keys[place])
+    by_plan, records = defaultdict(list), [b""] * len(lines)
+    for place, line in enumerate(lines):
+        by_plan[line.plan].append(place)
+    for of_plan in by_plan.values():
+        for time, places, timestamps in by_time(lines, of_plan):
+            columns = [[column[place] for place in places] for column in (ids, last_keys)]
+            filled = _filled([lines[place] for place in places], time, [*columns, timestamps])
+            for place, record in zip(places, filled, strict=True):
+                records[place] = record
     return records
 
 
-def _frame(plan: Plan, time: Time | None, is_file: bool) -> _Frame:
+def _filled(lines: list[Line], time: Time | None, given: list[list[bytes]]) -> Iterator[bytes]:
+    """Of lines with one plan and time. `given` has the first columns."""
+    plan, is_file = lines[0].plan, lines[0].received is None
+    columns: list[Sequence[bytes]] = [
+        *given,
+        dumps_each([line.service for line in lines]),
+        [dumps(line.text) for line in lines],
+        [] if is_file else dumps_each([line.received for line in lines]),
+        *(zip(*[line.values for line in lines], strict=True) if plan.layers else ()),
+    ]
+    if not (decided := time or plan).rendered:
+        decided.rendered = _frame(plan, time, is_file=False), _frame(plan, time, is_file=True)
+    pieces = [
+        columns[part] if type(part) is int else repeat(part) for part in decided.rendered[is_file]
+    ]
+    return map(b"".join, zip(*pieces, strict=False))
+
+
+def _frame(plan: Plan, time: Time | None, *, is_file: bool) -> _Open:
     quotes = [b'"' * layer.is_unquoted for layer in plan.layers for _ in layer.keys]
     values: list[_Open] = [[quote, place, quote] for place, quote in enumerate(quotes, _VALUES)]
     fields: _Object = {}
@@ -65,14 +71,14 @@ def _frame(plan: Plan, time: Time | None, is_file: bool) -> _Frame:
     for role in ("host", "logger", "trace_id"):
         if claim := plan.winners.get(role):
             record[role] = values[claim.value]
-    pieces, places = [b""], []
-    for part in [*_as_json(record)[:-1], b",", _LAST_KEYS, b"}"]:
-        if isinstance(part, int):
-            pieces += b"", b""
-            places.append(part)
+    frame: _Open = [b""]
+    parts: _Open = [*_as_json(record)[:-1], b",", _LAST_KEYS, b"}"]
+    for part in parts:
+        if isinstance(part, bytes) and isinstance(before := frame[-1], bytes):
+            frame[-1] = before + part
         else:
-            pieces[-1] += part
-    return _Frame(pieces, itemgetter(*places))
+            frame.append(part)
+    return frame
 
 
 def _keep(fields: _Object, key: str, value: "_Open | _Object") -> None:

@@ -20,7 +20,7 @@ from nulog_stream.inputs.envelopes import keys, logfmt
 from nulog_stream.inputs.envelopes.paths import head_of, possible, put_back, text_at, within
 from nulog_stream.inputs.exact_json import Members, dumps
 from nulog_stream.inputs.layers import Claim, Layer, known_plan, layer_bytes
-from nulog_stream.inputs.lines import Line
+from nulog_stream.inputs.lines import Line, by_time
 
 _DOCKER_SPLITS_AT = 16 << 10
 # In characters.
@@ -292,11 +292,8 @@ def _trace_id(field: int) -> Layer:
 
 def _make_message(line: Line, members: Members) -> None:
     """With no message key, an object's own keys are the line's text."""
-    left = {
-        key
-        for key, place in line.plan.fields(line.time()[0])
-        if line.values[place] is members.get(key)
-    }
+    ((time, _, _),) = by_time([line], [0])
+    left = {key for key, place in line.plan.fields(time) if line.values[place] is members.get(key)}
     own = left - keys.SHIPPERS or members.keys()
     if line.text.lstrip().startswith("{"):
         text = dumps({key: members[key] for key in sorted(own)})

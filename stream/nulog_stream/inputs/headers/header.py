@@ -54,7 +54,7 @@ def blur_digits(text: str) -> bytes:
 def blur_ids(blurred: bytes) -> bytes:
     """In a text whose digits are 0, make each hex id a run of `f`."""
     # The pattern is slow to search with, so it is tried only where eight hex digits stand.
-    runs, done, pieces = blurred.translate(_HEX_TO_F), 0, []
+    runs, done, pieces = blurred.translate(_HEX_TO_F), 0, list[bytes]()
     while (start := runs.find(b"ffffffff", done)) >= 0:
         found = _ID.match(blurred, start)
         end = found.end() if found else start + 1
