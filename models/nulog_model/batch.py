@@ -48,17 +48,13 @@ class ParsedBatch:
         self.given[index] = params
 
     @property
-    def shapes(self) -> list[bytes]:
-        return self.folded.shapes
-
-    @property
     def templates(self) -> list[Template]:
         return list(map(attrgetter("template"), self.verdicts))
 
     @property
-    def new(self) -> int:
-        """How many lines have a template that the catalog does not hold."""
-        return sum(map(attrgetter("is_new"), self.verdicts))
+    def are_new(self) -> list[bool]:
+        """For each line, whether the catalog lacks its template."""
+        return [verdict.is_new for verdict in self.verdicts]
 
     def joined_params(self) -> bytes:
         """As `Folded.gather` gives them. A line with none, or in `given`, has one empty value."""

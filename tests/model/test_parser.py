@@ -154,4 +154,4 @@ def test_running_out_of_device_memory_shrinks_the_batch(base, monkeypatch):
 
     monkeypatch.setattr(Network, "forward", with_little_memory)
     assert Parser("cpu").parse(seen) == expected
-    assert Parser("cpu").fit(seen).parse_batch(seen).new == 0
+    assert not any(Parser("cpu").fit(seen).parse_batch(seen).are_new)

@@ -33,8 +33,8 @@ def objection(current: "Parser", candidate: "Parser", messages: Sequence[str]) -
         return "its training diverged"
     services = list(map(service_of, messages))
     before, after = (parser.parse_batch(messages, services) for parser in (current, candidate))
-    if after.new > before.new:
-        return f"it has no template for {after.new} held-back lines, against {before.new}"
+    if (unknown := sum(after.are_new)) > (were_unknown := sum(before.are_new)):
+        return f"it has no template for {unknown} held-back lines, against {were_unknown}"
     old_count, new_count = (len(set(batch.templates)) for batch in (before, after))
     if new_count > _MOST_GROWTH * old_count + _ALLOWED_EXTRA:
         return f"it splits the held-back lines into {new_count} templates, against {old_count}"

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from nulog_model.batch import Key
 from nulog_model.text.credentials import redact
 from nulog_model.training.sample import (
     LINES_PER_SHAPE,
@@ -16,6 +17,8 @@ from nulog_model.training.sample import (
 _FLUSH_SHAPES = 2000
 _FLUSH_BYTES = 512 << 10
 _REMEMBERED_SHAPES = 100_000
+# Enough for a full sample. They are shared evenly among its seconds, each of which has one `take`.
+_REPEATS_IN_A_WINDOW = 200_000
 # Each batch cleans this many of its lines, so that `take` is no long pause after a window begins.
 _CLEANED_AHEAD = 64
 
@@ -24,6 +27,7 @@ class Sampler:
     """A few lines of each shape and service in each window, at a bounded rate.
 
     Known shapes are sampled again in every window: that is how the catalog sees them still in use.
+    Only the first line of each goes at once. Their repeats are spread over the window.
     """
 
     def __init__(
@@ -39,30 +43,32 @@ class Sampler:
         self._window_start = clock()
         self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
         self._new_lines = 0
-        # Lines sent in this window, and the services and shapes that have had enough, by hash.
+        self._repeats = self._repeats_left = _REPEATS_IN_A_WINDOW / window_seconds
+        # By service and shape: lines sent in this window, lines in hand, and which have had enough.
         self._sent: Counter[int] = Counter()
+        self._buffered: dict[int, int] = {}
         self._complete: set[int] = set()
         self._hashes: dict[bytes, int] = {}
         self._cleaned: dict[str, str] = {}
 
     def offer(
-        self,
-        line_at: Callable[[int], SampledLine],
-        services: Sequence[str | None],
-        shapes: Sequence[bytes],
-        new_lines: int,
+        self, line_at: Callable[[int], SampledLine], keys: Sequence[Key], are_new: Sequence[bool]
     ) -> None:
-        self._new_lines += new_lines
-        complete, buffer = self._complete, self._buffer
+        """Each line's service and shape, and whether the catalog lacks its template."""
+        self._new_lines += sum(are_new)
+        complete, sent, buffered = self._complete, self._sent.get, self._buffered
         most_cleaned = len(self._cleaned) + _CLEANED_AHEAD
-        for index, hashed in enumerate(map(hash, zip(services, shapes, strict=True))):
-            if hashed in complete or buffer.has_enough(
-                key := sample_key(services[index], shapes[index])
-            ):
+        for index, hashed in enumerate(map(hash, keys)):
+            if hashed in complete:
+                continue
+            count = sent(hashed, 0) + (own := buffered.get(hashed, 0))
+            can_wait = count > 0 and not are_new[index]
+            if count >= LINES_PER_SHAPE or (can_wait and self._repeats_left <= 0):
                 continue
             if len(line := line_at(index)) <= LONGEST_LINE:
-                buffer.add([line], [key])
-                self._hashes[key] = hashed
+                self._buffer.add([line], [key := sample_key(*keys[index])])
+                self._hashes[key], buffered[hashed] = hashed, own + 1
+                self._repeats_left -= can_wait
                 if len(self._cleaned) < most_cleaned:
                     self._clean(line)
 
@@ -70,10 +76,8 @@ class Sampler:
         """The lines to send, and how many lines were new to the model since the last call."""
         chosen: list[SampledLine] = []
         for key, lines in self._buffer.by_shape().items():
-            hashed = self._hashes[key]
-            wanted = lines[: max(LINES_PER_SHAPE - self._sent[hashed], 0)]
-            chosen += (SampledLine.of(self._clean(line), line.service) for line in wanted)
-            self._sent[hashed] += len(lines)
+            chosen += (SampledLine.of(self._clean(line), line.service) for line in lines)
+            self._sent[hashed := self._hashes[key]] += len(lines)
             if self._sent[hashed] >= LINES_PER_SHAPE:
                 self._complete.add(hashed)
         self._hashes.clear()
@@ -84,6 +88,8 @@ class Sampler:
             self._sent.clear()
             self._complete.clear()
         self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
+        self._buffered.clear()
+        self._repeats_left = self._repeats
         new_lines, self._new_lines = self._new_lines, 0
         return chosen, new_lines
 

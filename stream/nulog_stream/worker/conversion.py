@@ -172,9 +172,9 @@ class Converter:
         self, events: Events, spans: dict[Partition, tuple[Released, slice]], parser: "Parser"
     ) -> tuple[dict[Partition, Part], Readings]:
         parsed, lines, shaped = self._shape(parser, events)
-        new_lines, decided = parsed.new, set(parsed.decided)
-        self._sampler.offer(events.sampled, lines.services, parsed.shapes, new_lines)
-        metrics.NEW_LINES.inc(new_lines)
+        are_new, decided = parsed.are_new, set(parsed.decided)
+        self._sampler.offer(events.sampled, parsed.keys, are_new)
+        metrics.NEW_LINES.inc(sum(are_new))
         metrics.MODEL_LINES.inc(len(decided))
 
         # No part keeps the lines, which are quicker to free while they are in the cache.

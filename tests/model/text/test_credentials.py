@@ -54,7 +54,7 @@ def test_no_hash_in_a_bundle_stands_for_a_name_and_one_line_makes_no_template(mo
     parser = Parser("cpu").fit([*logins, "Thanks to Wendeline for this"], least_lines=2)
     (entry,) = parser.catalog.entries
     assert slots_of(entry.pattern)[0].known <= {UNCOMMON, pattern._hash("root", parser.catalog.key)}
-    assert parser.parse_batch(logins).new == 0
+    assert not any(parser.parse_batch(logins).are_new)
 
 
 def test_a_retrain_erases_what_an_old_catalog_must_not_hold(base, monkeypatch, tmp_path):

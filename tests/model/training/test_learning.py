@@ -159,7 +159,7 @@ def test_a_retrain_on_like_traffic_keeps_every_id_and_forgets_nothing(trained):
     retrained = Parser(bundle=trained.bundle).fit(line for line in later if "login" not in line)
     assert retrained.version != trained.version
     assert retrained.parse_batch(later).templates == trained.parse_batch(later).templates
-    assert retrained.parse_batch(later).new == 0
+    assert not any(retrained.parse_batch(later).are_new)
 
 
 def test_a_replacement_is_recorded_even_when_the_old_lines_are_gone(no_finetuning):
@@ -210,8 +210,8 @@ def test_a_service_gets_the_same_templates_alone_as_in_a_crowd(no_finetuning, tm
     assert parser.parse(many[:1], "one")[0].params == []
     assert parser.parse(many[:1], "many")[0].params == ["billing"]
     # A service that is new gets drafts, and a line of no service the best of all.
-    assert parser.parse_batch(many, ["new"] * len(many)).new == len(many)
-    assert parser.parse_batch(many).new == 0
+    assert all(parser.parse_batch(many, ["new"] * len(many)).are_new)
+    assert not any(parser.parse_batch(many).are_new)
 
 
 def test_a_service_takes_over_a_template_that_serves_all(no_finetuning):
@@ -239,7 +239,7 @@ def test_a_flood_neither_enters_the_catalog_nor_evicts_from_it(no_finetuning, mo
     flood = [" ".join(random.sample(WORDS, 7)) + " failed" for _ in range(60)]
     parser = Parser("cpu").fit(["the disk is full"]).fit(flood)
     assert [entry.template.text for entry in parser.catalog.entries] == ["the disk is full"]
-    assert parser.fit(flood * 2).parse_batch(["the disk is full"]).new == 0
+    assert not any(parser.fit(flood * 2).parse_batch(["the disk is full"]).are_new)
 
 
 @settings(max_examples=60)
@@ -249,6 +249,6 @@ def test_every_line_that_was_learned_is_catalogued_and_rebuilds(base, no_finetun
     parser = Parser(bundle=base.bundle)
     for sample in samples:
         seen = [line for line in sample if line.strip()]
-        assert parser.fit(seen).parse_batch(seen).new == 0
+        assert not any(parser.fit(seen).parse_batch(seen).are_new)
         for line, parsed in zip(seen, parser.parse(seen), strict=True):
             assert rebuilt(parsed.template, parsed.params) == squeeze(line)

@@ -1,4 +1,5 @@
-from nulog_model.text.shape import Folded
+from collections import Counter
+
 from nulog_model.training.sample import LINES_PER_SHAPE, SampledLine
 from nulog_stream.config.settings import RetrainSettings
 from nulog_stream.retraining.sampler import Sampler
@@ -28,9 +29,24 @@ def test_a_shape_is_sampled_a_few_times_in_each_window():
     lines = [SampledLine(f"tick {number}") for number in range(5)]
 
     def sampled():
-        sampler.offer(lines.__getitem__, ["cart"] * 5, Folded(lines).shapes, new_lines=5)
+        sampler.offer(lines.__getitem__, [("cart", b"tick")] * 5, [True] * 5)
         return len(sampler.take()[0])
 
     assert [sampled() for _ in range(4)] == [5, LINES_PER_SHAPE - 5, 0, 0]
     now = 100
     assert [sampled(), sampled()] == [0, 5]
+
+
+def test_known_shapes_are_all_sampled_at_once_and_their_repeats_over_the_window():
+    sampler = Sampler(2000, clock=lambda: 0)
+    lines = [SampledLine(f"shape {number}") for number in range(300)] * 10
+    keys, new = [(None, line.encode()) for line in lines], lines[299]
+
+    def sampled():
+        sampler.offer(lines.__getitem__, keys, [line == new for line in lines])
+        return Counter(sampler.take()[0])
+
+    first = sampled()
+    assert (len(first), first[new], first.total()) == (300, LINES_PER_SHAPE, 299 + 100 + first[new])
+    whole = sum((sampled() for _ in range(25)), first)
+    assert whole == dict.fromkeys(lines, LINES_PER_SHAPE)
