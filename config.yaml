@@ -95,6 +95,8 @@ input:
   mask: []
   # With a key, each hidden value gets a pseudonym. Give it as NULOG_INPUT__MASK_KEY.
   mask_key: ''
+  # How many cores a command shares large files among. 0 takes what there is, up to 8.
+  cores: 0
 
 output:
   # json, or otlp for OpenTelemetry's protobuf. See docs/opentelemetry.md.

@@ -244,6 +244,8 @@ class InputSettings(Section):
     """What to hide in records: credentials, emails, cards, ips, or param:NAME for a parameter."""
     mask_key: str = Field("", repr=False)
     """With a key, each hidden value gets a pseudonym. Give it as NULOG_INPUT__MASK_KEY."""
+    cores: int = Field(0, ge=0, le=256)
+    """How many cores a command shares large files among. 0 takes what there is, up to 8."""
 
 
 class BatchSettings(Section):

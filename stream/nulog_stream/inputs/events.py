@@ -61,15 +61,18 @@ class Events:
             self.messages.append(text)
 
     def sampled(self, index: int) -> SampledLine:
+        return SampledLine.of(self.sampled_text(index), self.lines[index].service)
+
+    def sampled_text(self, index: int) -> str:
         line, message = self.lines[index], self.messages[index]
         if not message.strip():
-            return SampledLine("")
+            return ""
         is_headed = line.headed_text is not None and not line.headed_text.startswith(FINAL)
         if is_headed and (first := str(line.headed_text).partition("\n")[0]):
             head, newline, more = message.partition("\n")
             if head.strip() in first:
-                return SampledLine.of(first.rstrip("\r") + newline + more, line.service)
-        return SampledLine.of(FINAL + message, line.service)
+                return first.rstrip("\r") + newline + more
+        return FINAL + message
 
     def _complete(self, line: Line) -> str:
         """Share an event's lines between its message and its detail. Returns the model's text."""

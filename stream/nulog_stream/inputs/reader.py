@@ -20,7 +20,7 @@ from nulog_stream.inputs.lines import Line
 from nulog_stream.inputs.unwrapping import Unwrapper
 
 # An estimate of what a held line costs besides its text.
-_LINE_BYTES = 512
+LINE_BYTES = 512
 # In characters, each of which takes at most four bytes.
 _SURELY_SHORT = MAX_LINE_BYTES // 4
 PIECE_BYTES = 16 << 20
@@ -45,13 +45,15 @@ class EventReader:
         prefix: str,
         written: Written | None = None,
         clock: Callable[[], float] = time.monotonic,
+        choose: Callable[[list[Line]], list[Line]] = lambda events: events,
     ) -> None:
+        """Of the events that are over, only those that `choose` gives go out."""
         self.position = 0
         # The first line that the last `read` had no room for.
         self.next_line: Line | None = None
         self._unread: list[Iterator[Line]] = []
         self._unwrapper = unwrapper
-        self._prefix = prefix
+        self._prefix, self._choose = prefix, choose
         self._clock, self._read_at = clock, 0.0
         self._wait_ms = unwrapper.settings.join_wait_ms
         self.joiner = Joiner(self._unwrap, self._wait_ms, written)
@@ -97,14 +99,16 @@ class EventReader:
             )
             for ms in (self._wait_ms, LONGEST_HOLD_MS)
         )
-        released = self.joiner.release(self.position, waited, old)
-        into.add(self._prefix, released, self._unwrapper.settings.service)
+        self._hand_over(self.joiner.release(self.position, waited, old), into)
         first = self.joiner.first_held
         while self._progress and not (first and first.position < self._progress[0].position):
             self._progress.popleft()
 
     def close(self, into: Events) -> None:
-        into.add(self._prefix, self.joiner.release(inf), self._unwrapper.settings.service)
+        self._hand_over(self.joiner.release(inf), into)
+
+    def _hand_over(self, events: list[Line], into: Events) -> None:
+        into.add(self._prefix, self._choose(events), self._unwrapper.settings.service)
 
     def _take(self, limit: float) -> list[Line]:
         lines, position = [], self.position
@@ -114,7 +118,7 @@ class EventReader:
                 self.next_line = line
                 break
             line.position = position
-            position += len(line.text) + line.extra_bytes + _LINE_BYTES
+            position += len(line.text) + line.extra_bytes + LINE_BYTES
             lines.append(line)
         if not lines and not self.next_line:
             self._unread.clear()

@@ -66,6 +66,8 @@ def diff(
     Each side is a file's path, or raw lines. Raises `UserError` where the command would fail.
     """
     settings = load_settings(Path(config) if config else None)
+    # The caller's process may have threads, and is not ours to copy.
+    settings.input.cores = 1
     chooser = Chooser(given_match("", service=service, level=level), "")
     with ExitStack() as stack:
         files = stack.enter_context(diffing.TwoFiles(_path(before, stack), _path(after, stack)))

@@ -3,9 +3,10 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import date, timedelta
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -13,28 +14,43 @@ from typing import TYPE_CHECKING, Self
 from zoneinfo import ZoneInfo
 
 from nulog_model.text.shape import Folded
-from nulog_model.training.sample import Sample, SampledLine, sample_key
+from nulog_model.training.sample import (
+    LINES_PER_SHAPE,
+    LONGEST_LINE,
+    Sample,
+    SampledLine,
+    sample_key,
+)
 from nulog_stream.config.settings import InputSettings
 from nulog_stream.errors import UserError
 from nulog_stream.inputs import exact_json
-from nulog_stream.inputs.documents import Documents, Numbered
+from nulog_stream.inputs.documents import Documents
 from nulog_stream.inputs.events import Events
-from nulog_stream.inputs.lines import Line
-from nulog_stream.inputs.reader import EventReader
 from nulog_stream.inputs.times import CLOCK_SKEW, Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
 from nulog_stream.offline.reading import STDIN, Chunk, display_name, read_chunks
+from nulog_stream.offline.stretches import (
+    Block,
+    File,
+    Refuse,
+    blocks_of,
+    read_file,
+    read_in_stretches,
+)
 from nulog_stream.records import enrichment
 from nulog_stream.records.masks import Masks
 from nulog_stream.records.messages import RecordDict
 from nulog_stream.retraining import models
 from nulog_stream.runtime import terminal
+from nulog_stream.runtime.processes import usable_cores
 
 if TYPE_CHECKING:
     from nulog_model.parser import Parser
 
-# Given a line's place and the reason.
-Refuse = Callable[[str, str], None]
+_COMPRESSED, _USUAL_COMPRESSION = (".gz", ".bz2"), 10
+# Below this, what further processes have to learn for themselves outweighs their help.
+_SHARED_FROM_BYTES = 32 << 20
+_MOST_COUNTED = 100_000
 
 
 class LogFiles:
@@ -83,9 +99,20 @@ class LogFiles:
             latest = written + CLOCK_SKEW
         return Calendar(ZoneInfo(settings.timezone), latest, self._day, settings.date_order)
 
+    def cores(self, settings: InputSettings) -> int:
+        """How many to share the files among. A pipe's lines cannot wait for a stretch to fill."""
+        paths = [Path(path) for path in self._readable.values()]
+        if STDIN in self._readable.values() or not all(path.is_file() for path in paths):
+            return 1
+        size = sum(
+            path.stat().st_size * (_USUAL_COMPRESSION if path.suffix in _COMPRESSED else 1)
+            for path in paths
+        )
+        return usable_cores(settings.cores) if size >= _SHARED_FROM_BYTES else 1
+
     def chunks(self, title: str, refuse: Refuse, *, shown: bool = True) -> Iterator[Chunk]:
         paths = [Path(path) for path in self._readable.values()]
-        sized = all(path.is_file() and path.suffix not in (".gz", ".bz2") for path in paths)
+        sized = all(path.is_file() and path.suffix not in _COMPRESSED for path in paths)
         total = sum(path.stat().st_size for path in paths) if sized else None
         done = 0
         with terminal.progress(title, shown and STDIN not in self._readable.values()) as update:
@@ -99,77 +126,77 @@ class LogFiles:
                 yield from read_chunks(readable, refuse, advance, display_name(path))
 
 
+def _by_file(
+    files: LogFiles, chunks: Iterable[Chunk], unwrapper: Unwrapper
+) -> Iterator[tuple[File, Iterator[Block]]]:
+    for name, own in groupby(chunks, attrgetter("name")):
+        file = File(name, files.calendar(name, unwrapper.settings))
+        yield file, blocks_of(own, is_bare=unwrapper.is_bare)
+
+
 def read_events(
     files: LogFiles, chunks: Iterable[Chunk], unwrapper: Unwrapper, refuse: Refuse
 ) -> Iterator[Events]:
-    for name, of_one_file in groupby(chunks, attrgetter("name")):
-        reader, documents = EventReader(unwrapper, f"{name}:"), Documents()
-        calendar = files.calendar(name, unwrapper.settings)
-        for chunk in of_one_file:
-            numbered: Iterable[Numbered]
-            if unwrapper.is_bare:
-                numbered = (
-                    (number, text)
-                    for number, text in enumerate(chunk.lines, chunk.first)
-                    if text.strip()
-                )
-            else:
-                numbered = documents.whole(chunk.lines, chunk.first)
-            # A live stream cannot wait for its next line to show that an event is over.
-            is_live = name == STDIN and not chunk.lines
-            for events in _pieces(reader, numbered, calendar, is_live=is_live):
-                yield _reported(events, refuse)
-        for events in _pieces(reader, documents.flush(), calendar, is_live=False):
-            yield _reported(events, refuse)
-        reader.close(events := Events())
-        yield _reported(events, refuse)
-
-
-def _pieces(
-    reader: EventReader, lines: Iterable[Numbered], calendar: Calendar, *, is_live: bool
-) -> Iterator[Events]:
-    reader.feed(Line(number, text, calendar) for number, text in lines)
-    while True:
-        reader.read()
-        reader.release(events := Events(), is_live=is_live)
-        yield events
-        if not reader.next_line:
-            return
-
-
-def _reported(events: Events, refuse: Refuse) -> Events:
-    for place, line in events.refused:
-        refuse(place, str(line.refusal))
-    return events
+    for file, blocks in _by_file(files, chunks, unwrapper):
+        yield from read_file(file, blocks, unwrapper, refuse)
 
 
 def learn(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, report: bool = False
 ) -> None:
     """`report` is off for a first pass, so that a refused line is named once."""
-    sample, masks = Sample[SampledLine](), Masks(settings)
+    sample, unwrapper = Sample[SampledLine](), Unwrapper(settings, parser.bundle.layouts)
     refuse = files.refuse if report else lambda *_: None
-    unwrapper = Unwrapper(settings, parser.bundle.layouts)
-    for events in read_events(files, files.chunks("Reading", refuse), unwrapper, refuse):
-        masks.before_parsing(events)
-        services = [line.service for line in events.lines]
-        keys = list(map(sample_key, services, Folded(events.messages).shapes))
-        wanted = [index for index, key in enumerate(keys) if not sample.has_enough(key)]
-        sample.add(list(map(events.sampled, wanted)), [keys[index] for index in wanted])
+    # In stretches on one core too, so that the model is the same on any machine.
+    by_file = _by_file(files, files.chunks("Reading", refuse), unwrapper)
+    use = partial(_first_of_each_shape, Masks(settings))
+    for offered in read_in_stretches(by_file, unwrapper, refuse, use, files.cores(settings)):
+        wanted = [line for line in offered if not sample.has_enough(line[0])]
+        lines = [SampledLine.of(text, service) for _, text, service in wanted]
+        sample.add(lines, [key for key, _, _ in wanted])
     with terminal.progress("Learning") as update:
         models.learn(parser, settings, sample.lines(), update)
+
+
+def _first_of_each_shape(
+    masks: Masks, batches: Iterator[Events]
+) -> Iterator[list[tuple[bytes, str, str | None]]]:
+    """All that a sample could want: each line's key, text and service."""
+    counts: dict[tuple[str | None, bytes], int] = {}
+    for events in batches:
+        masks.before_parsing(events)
+        offered, services = [], [line.service for line in events.lines]
+        for index, key in enumerate(zip(services, Folded(events.messages).shapes, strict=True)):
+            if (count := counts.get(key, 0)) < LINES_PER_SHAPE:
+                text = events.sampled_text(index)
+                counts[key] = count + (len(text) <= LONGEST_LINE)
+                offered.append((sample_key(*key), text, services[index]))
+        if len(counts) > _MOST_COUNTED:
+            counts.clear()
+        yield offered
 
 
 def json_records(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
 ) -> Iterator[list[bytes]]:
     chunks, masks = files.chunks("Parsing", files.refuse, shown=shown), Masks(settings)
-    for batch in read_events(
-        files, chunks, Unwrapper(settings, parser.bundle.layouts), files.refuse
-    ):
-        if batch.messages:
-            yield enrichment.enrich(parser, batch, masks).records
-    for pin in parser.unmatched_pins:
+    unwrapper, unmatched = Unwrapper(settings, parser.bundle.layouts), parser.unmatched_pins
+
+    def parse(batches: Iterator[Events]) -> Iterator[tuple[list[bytes], list[str]]]:
+        for events in batches:
+            if events.messages:
+                yield enrichment.enrich(parser, events, masks).records, parser.unmatched_pins
+
+    # A copy of a process cannot use its GPU.
+    if parser.bundle.judge.network.device.type == "cpu" and (cores := files.cores(settings)) > 1:
+        by_file = _by_file(files, chunks, unwrapper)
+        parsed = read_in_stretches(by_file, unwrapper, files.refuse, parse, cores)
+    else:
+        parsed = parse(read_events(files, chunks, unwrapper, files.refuse))
+    for records, unmatched_there in parsed:
+        unmatched = [pin for pin in unmatched if pin in unmatched_there]
+        yield records
+    for pin in unmatched:
         terminal.say(f"No line matches the pinned template {pin!r}")
 
 
