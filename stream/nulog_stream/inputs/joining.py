@@ -42,6 +42,8 @@ class Tail:
     last: Line | None = None
     lines: list[str] = field(default_factory=list)
     size: int = 0
+    # By source, the place of its last line. An event with a syslog tag may take lines with none.
+    ends: dict[object, Place] = field(default_factory=dict)
     # The place of the last piece, if the runtime had split the first line.
     pieces_end: Place | None = None
     # Whether that line, once whole, turned out to be part of an earlier event.
@@ -136,8 +138,6 @@ class Joiner:
         # The commonest case, a new event after one that has one line, needs no closer look.
         may_belong = line.kind or line.is_numbered or not line.plan.opens_event
         if event and (may_belong or event.tail) and self._offer(event, line):
-            if line.is_tagged:
-                self._open[line.untagged_source] = event
             return True
         if line.kind or not line.text:
             if _is_empty(line):
@@ -159,7 +159,7 @@ class Joiner:
         event.tail = tail = event.tail or Tail(phase)
         tail.lines.append(line.text)
         tail.size += len(line.text) + 1
-        tail.last = last
+        tail.last, tail.ends[line.source] = last, (last.number, last.index)
         tail.phase = "over" if tail.size >= MAX_DETAIL else next_phase(phase, line)
         return True
 
@@ -208,8 +208,8 @@ class Joiner:
         tail: Tail = event.tail
         if tail.pieces_end:
             self._written[_digest("pieces", event.stream)] = tail.pieces_end
-        if tail.lines:
-            self._written[_digest("lines", event.source)] = _last_of(event).place
+        for source, end in tail.ends.items():
+            self._written[_digest("lines", source)] = end
 
     def _is_written(self, line: Line, what: str, source: object) -> bool:
         self._may_skip = line.number <= self._skips_to or bool(self._split)

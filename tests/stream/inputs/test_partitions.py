@@ -27,6 +27,7 @@ RUNS = [
     [(line, "F") for line in traceback_lines("KeyError")],
     [(line, "F") for line in JAVA],
     [(INFO[:20], "P"), (INFO[20:30], "P"), (INFO[30:], "F")],
+    [(line, "F") for line in ("Feb 27 08:00:01 node-4 pay[7]: cannot pay", *JAVA)],
     [(JAVA[0], "F"), (JAVA[1][:9], "P"), (JAVA[1][9:], "F")],
 ]
 
@@ -82,6 +83,19 @@ def test_neither_batches_nor_restarts_nor_a_new_model_change_an_event(values, cu
         records += partition.turn(everything=True)
         assert records == records_in(events_of(messages))
     assert partition.checkpoint == (len(messages), "")
+
+
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_restart_passes_over_the_untagged_lines_of_a_syslog_event_and_no_others(is_interrupted):
+    tagged = "Feb 27 08:00:01 node-4 pay[7]: "
+    interruption = ["another program", tagged + JAVA[1]] * is_interrupted
+    own = [JAVA[0], *interruption, JAVA[2], tagged + "it goes on"]
+    values = [in_pod("a", tagged + "cannot pay"), in_pod("b", INFO), *(in_pod("a", t) for t in own)]
+    messages, first = as_messages(values), Partition()
+    records = first.turn(messages)
+    assert first.checkpoint.offset == 1
+    records += Partition(first.checkpoint).turn(messages[1:], everything=True)
+    assert records == records_in(events_of(messages))
 
 
 def test_no_offset_is_committed_past_a_held_line_and_later_lines_wait_their_turn():
