@@ -111,6 +111,8 @@ class Cluster:
         """Send `rate` lines a second, until a check once a second says that it is over."""
         supply = cycle(texts)
         with Writer(self.settings) as writer:
+            # It connects first, or all that fell due meanwhile would go as one burst.
+            writer.write(spread(name, islice(supply, 1), partitions))
             started, sent, checks = time.monotonic(), 0, 0
             while (elapsed := time.monotonic() - started) < LONGEST_SECONDS:
                 if elapsed > checks and (checks := checks + 1) and is_over():

@@ -17,8 +17,8 @@ from nulog_model.training.sample import (
 _FLUSH_SHAPES = 2000
 _FLUSH_BYTES = 512 << 10
 _REMEMBERED_SHAPES = 100_000
-# Enough for a full sample. They are shared evenly among its seconds, each of which has one `take`.
-_REPEATS_IN_A_WINDOW = 200_000
+# Between two calls of `take`, which come once a second. That fills a sample in ten minutes.
+_KNOWN_REPEATS = 250
 # Each batch cleans this many of its lines, so that `take` is no long pause after a window begins.
 _CLEANED_AHEAD = 64
 
@@ -27,7 +27,7 @@ class Sampler:
     """A few lines of each shape and service in each window, at a bounded rate.
 
     Known shapes are sampled again in every window: that is how the catalog sees them still in use.
-    Only the first line of each goes at once. Their repeats are spread over the window.
+    Only the first line of each goes at once. Their repeats follow at a steady pace.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Sampler:
         self._window_start = clock()
         self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
         self._new_lines = 0
-        self._repeats = self._repeats_left = _REPEATS_IN_A_WINDOW / window_seconds
+        self._repeats_left = _KNOWN_REPEATS
         # By service and shape: lines sent in this window, lines in hand, and which have had enough.
         self._sent: Counter[int] = Counter()
         self._buffered: dict[int, int] = {}
@@ -89,7 +89,7 @@ class Sampler:
             self._complete.clear()
         self._buffer = Sample[SampledLine](_FLUSH_SHAPES, _FLUSH_BYTES)
         self._buffered.clear()
-        self._repeats_left = self._repeats
+        self._repeats_left = _KNOWN_REPEATS
         new_lines, self._new_lines = self._new_lines, 0
         return chosen, new_lines
 

@@ -78,8 +78,9 @@ async def _run_trainer(settings: Settings) -> bool:
     # -P keeps the working folder off the import path.
     command = [sys.executable, "-P", "-m", "nulog_stream.retraining.trainer"]
     try:
+        # Out of the reach of Ctrl-C. In a session of its own, Linux would ignore its niceness.
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=asyncio.subprocess.PIPE, start_new_session=True
+            *command, stdin=asyncio.subprocess.PIPE, process_group=0
         )
     except OSError as error:
         logs.warn("the retrain failed: the current model serves on", cause=error)

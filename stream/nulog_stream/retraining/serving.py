@@ -17,7 +17,7 @@ from nulog_stream.retraining.model_topic import Chain, ModelTopic, open_models
 from nulog_stream.retraining.models import load_parser
 from nulog_stream.runtime import logs, metrics
 
-_WARMED_SHAPES, _WARMED_TOGETHER, _WARMING_SECONDS = 20_000, 64, 5
+_WARMED_SHAPES, _WARMED_TOGETHER, _WARMING_SECONDS = 20_000, 64, 10
 _REOPEN_SECONDS = 2
 
 
@@ -71,11 +71,12 @@ def _warm_up(parser: Parser, shapes: Sequence[Key]) -> None:
     """With an empty memo, the first batches after a swap would each take many times as long."""
     deadline = time.monotonic() + _WARMING_SECONDS
     for start in range(0, len(shapes), _WARMED_TOGETHER):
-        if (started := time.monotonic()) > deadline:
+        if time.monotonic() > deadline:
             break
+        started = time.thread_time()
         parser.remember(shapes[start : start + _WARMED_TOGETHER])
-        # At least half of the interpreter's time stays with the lines.
-        time.sleep(time.monotonic() - started)
+        # At least four fifths of the interpreter's time stay with the lines.
+        time.sleep(4 * (time.thread_time() - started))
 
 
 @contextmanager

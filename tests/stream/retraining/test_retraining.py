@@ -37,8 +37,8 @@ def test_a_shape_is_sampled_a_few_times_in_each_window():
     assert [sampled(), sampled()] == [0, 5]
 
 
-def test_known_shapes_are_all_sampled_at_once_and_their_repeats_over_the_window():
-    sampler = Sampler(2000, clock=lambda: 0)
+def test_known_shapes_are_all_sampled_at_once_and_their_repeats_at_a_steady_pace():
+    sampler = Sampler(900, clock=lambda: 0)
     lines = [SampledLine(f"shape {number}") for number in range(300)] * 10
     keys, new = [(None, line.encode()) for line in lines], lines[299]
 
@@ -47,6 +47,6 @@ def test_known_shapes_are_all_sampled_at_once_and_their_repeats_over_the_window(
         return Counter(sampler.take()[0])
 
     first = sampled()
-    assert (len(first), first[new], first.total()) == (300, LINES_PER_SHAPE, 299 + 100 + first[new])
-    whole = sum((sampled() for _ in range(25)), first)
+    assert (len(first), first[new], first.total()) == (300, LINES_PER_SHAPE, 299 + 250 + first[new])
+    whole = sum((sampled() for _ in range(10)), first)
     assert whole == dict.fromkeys(lines, LINES_PER_SHAPE)

@@ -71,6 +71,7 @@ class Reader:
         self._before_revoke = before_revoke
         self._feeds: dict[Partition, _Feed] = {}
         self._started: set[Partition] = set()
+        self._gathered_at = time.monotonic()
         self._logged: list[int] | None = None
         self._noted_ends: dict[Partition, End] = {}
         self._lookout = Lookout(settings.kafka, settings.topics.inputs, lambda: list(self._feeds))
@@ -217,10 +218,11 @@ class Reader:
             self._throttle(held_back, most)
             if not is_begun and any(run.messages for run in runs):
                 is_begun = True
-                deadline = time.monotonic() + self._settings.batch.max_wait_ms / 1000
+                # It may have waited in the client since we last asked.
+                deadline = self._gathered_at + self._settings.batch.max_wait_ms / 1000
             room = self._room(held_back)
             if not room or (not has_more and time.monotonic() >= deadline):
-                self.is_behind = not room
+                self.is_behind, self._gathered_at = not room, time.monotonic()
                 return
 
     def _room(self, held_back: Collection[Partition]) -> int:
