@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -20,6 +20,8 @@ import peers
 from nulog_model.training.sample import LINES_PER_SHAPE
 from rounds import Row, compare, timed
 
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT / "tests"))
 NULOG = "-m", "nulog_stream"
 # A large file is ten of these.
 PIECE_LINES = 200_000
@@ -29,6 +31,7 @@ FULL_SAMPLE_SHAPES = 20_000
 class Used(NamedTuple):
     seconds: float
     megabytes: float
+    wall_seconds: float
 
 
 def started(*arguments, env=None):
@@ -41,15 +44,18 @@ def started(*arguments, env=None):
 
 def used(*arguments, env=None):
     """Memory is watched, since the peak that the system gives counts the parent's too."""
-    peak = 0
+    peak, began = 0, time.monotonic()
     with started(*arguments, env=env) as process:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.05)
+            with suppress(psutil.Error):
+                # What its processes share counts once.
+                family = process, *process.children()
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            time.sleep(0.25)
     _, status, usage = ended
     if status:
         sys.exit(f"this failed: python {' '.join(map(str, arguments))}")
-    return Used(usage.ru_utime + usage.ru_stime, peak / 2**20)
+    return Used(usage.ru_utime + usage.ru_stime, peak / 2**20, time.monotonic() - began)
 
 
 @contextmanager
@@ -63,12 +69,11 @@ def file_of(texts):
 @contextmanager
 def both_releases():
     """The environment that runs each. It needs the repository's history."""
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
     from upgrades.drill import released_code
 
     with tempfile.TemporaryDirectory() as folder:
         released = {"PYTHONPATH": released_code(Path(folder) / "code")}
-        used("-m", "compileall", folder)
+        used("-m", "compileall", folder, ROOT / "models", ROOT / "stream")
         yield {"today": {}, "0.1.0": released}
 
 
@@ -82,16 +87,20 @@ def medians(runs, rounds):
 
 
 def files(_):
-    """2 million raw lines in a file, learning included"""
+    """2 million raw lines in a file, learning included, on all cores"""
+
+    def shown(name, use):
+        figures = f"{use.wall_seconds:8.2f} s, {use.seconds:.2f} s of CPU, {use.megabytes:.0f} MB"
+        print(f"  {name:34} {figures}", flush=True)
+        return use
+
     pieces = (line for seed in range(10) for line in lines.raw_lines(PIECE_LINES, seed))
     with file_of(pieces) as large, file_of(lines.raw_lines(PIECE_LINES, 0)) as small:
-        drain3 = used(peers.__file__, "file", large).seconds
-        print(f"  {'Drain3':30} {drain3:8.2f} s", flush=True)
+        drain3 = shown("Drain3", used(peers.__file__, "file", large))
         for command in ("parse", "templates"):
             whole, tenth = (used(*NULOG, command, path) for path in (large, small))
-            print(f"  {command:30} {whole.seconds:8.2f} s {whole.megabytes:6.0f} MB", flush=True)
-            name = f"nulog {command}, 2 million lines"
-            yield Row(name, drain3 / whole.seconds, "x Drain3", 4)
+            shown(name := f"nulog {command}, 2 million lines", whole)
+            yield Row(name, drain3.wall_seconds / whole.wall_seconds, "x Drain3, by the clock", 4)
             yield Row(name, whole.megabytes / tenth.megabytes, "x the memory for a tenth", most=1.2)
 
 
@@ -139,7 +148,9 @@ def retrain(rounds):
 
 
 def per_line(path, *options, env=None):
-    """What `nulog parse --no-learn` takes for a file, beyond what it takes to start."""
+    """What `nulog parse --no-learn` takes for a file on one core, beyond what it takes to start."""
+    # 0.1.0 knows no such setting, and uses one core anyway.
+    env = env or {"NULOG_INPUT__CORES": "1"}
     with file_of(["ready"]) as tiny:
         whole, start = (
             used(*NULOG, "parse", "--no-learn", *options, one, env=env) for one in (path, tiny)

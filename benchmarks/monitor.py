@@ -14,7 +14,7 @@ WORKERS, LINES_A_SECOND, SECONDS = 100, 20_000, 30
 TEMPLATES = 40_000
 
 
-def workers() -> None:
+def workers() -> float:
     """One worker's messages are made, and then fed as those of every partition."""
     random, stream = Random(0), Simulation(partitions=WORKERS)
     texts = [f"step {n} of <*> gave status=<*> in <*> ms @service-{n % 50}" for n in range(2000)]
@@ -43,6 +43,7 @@ def workers() -> None:
     share = (time.process_time() - started) / SECONDS
     print(f"{WORKERS} workers, each with {LINES_A_SECOND:,} lines a second of 2,000 templates:")
     print(f"  the monitor needs {share:.2f} of a core, Faust aside")
+    return share
 
 
 def page() -> None:

@@ -188,6 +188,13 @@ def more_services(rounds):
     yield Row("500 services, 50,000 templates", truediv(*rates.values()), "x a tenth of them", 0.7)
 
 
+def monitor(_):
+    """The monitor's share of a core"""
+    from monitor import workers
+
+    yield Row("The monitor, 100 workers", workers(), "of a core", most=1)
+
+
 def new_lines(rounds):
     """Every line new to the model"""
     network.against_the_paper(trained(), rounds)
@@ -209,7 +216,7 @@ def bare_kafka(rounds):
 def main():
     measures = [
         *[cluster, other_cluster, other_forms, commands.bare_file, commands.files],
-        *[commands.function, commands.start_up, clients, commands.retrain, more_services],
+        *[commands.function, commands.start_up, clients, commands.retrain, monitor, more_services],
         *[bare_kafka, envelopes, bare, more_lines, new_lines],
     ]
     by_name = {measure.__name__.replace("_", "-"): measure for measure in measures}

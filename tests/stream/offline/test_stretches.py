@@ -62,7 +62,8 @@ def both_ways(monkeypatch):
     def read(lines, cores=1):
         alone, shared = [], []
         for file, blocks in files(lines):
-            alone += use(stretches.read_file(file, blocks, unwrapper, lambda *no: alone.append(no)))
+            events = stretches.read_file(file, blocks, unwrapper, lambda *no: alone.append(no))
+            alone.extend(use(events))
         shared += stretches.read_in_stretches(
             files(lines), unwrapper, lambda *no: shared.append(no), use, cores
         )
