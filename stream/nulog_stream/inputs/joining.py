@@ -44,6 +44,8 @@ class Tail:
     size: int = 0
     # By source, the place of its last line. An event with a syslog tag may take lines with none.
     ends: dict[object, Place] = field(default_factory=dict)
+    # If another event took such lines meanwhile, a restart has to read ours again with them.
+    was_interrupted: bool = False
     # The place of the last piece, if the runtime had split the first line.
     pieces_end: Place | None = None
     # Whether that line, once whole, turned out to be part of an earlier event.
@@ -138,6 +140,8 @@ class Joiner:
         # The commonest case, a new event after one that has one line, needs no closer look.
         may_belong = line.kind or line.is_numbered or not line.plan.opens_event
         if event and (may_belong or event.tail) and self._offer(event, line):
+            if line.is_tagged and self._open.get(line.untagged_source) is not event:
+                self._open[line.untagged_source], event.tail.was_interrupted = event, True
             return True
         if line.kind or not line.text:
             if _is_empty(line):
@@ -159,7 +163,9 @@ class Joiner:
         event.tail = tail = event.tail or Tail(phase)
         tail.lines.append(line.text)
         tail.size += len(line.text) + 1
-        tail.last, tail.ends[line.source] = last, (last.number, last.index)
+        tail.last = last
+        if line.is_tagged or not tail.was_interrupted:
+            tail.ends[line.source] = last.number, last.index
         tail.phase = "over" if tail.size >= MAX_DETAIL else next_phase(phase, line)
         return True
 

@@ -179,8 +179,15 @@ def _first_of_each_shape(
 def json_records(
     parser: "Parser", files: LogFiles, settings: InputSettings, *, shown: bool = True
 ) -> Iterator[list[bytes]]:
-    chunks, masks = files.chunks("Parsing", files.refuse, shown=shown), Masks(settings)
+    masks, failures = Masks(settings), list[UserError]()
     unwrapper, unmatched = Unwrapper(settings, parser.bundle.layouts), parser.unmatched_pins
+
+    def chunks() -> Iterator[Chunk]:
+        """All that was read before a file turned out to be damaged still gets its records."""
+        try:
+            yield from files.chunks("Parsing", files.refuse, shown=shown)
+        except UserError as error:
+            failures.append(error)
 
     def parse(batches: Iterator[Events]) -> Iterator[tuple[list[bytes], list[str]]]:
         for events in batches:
@@ -189,13 +196,15 @@ def json_records(
 
     # A copy of a process cannot use its GPU.
     if parser.bundle.judge.network.device.type == "cpu" and (cores := files.cores(settings)) > 1:
-        by_file = _by_file(files, chunks, unwrapper)
+        by_file = _by_file(files, chunks(), unwrapper)
         parsed = read_in_stretches(by_file, unwrapper, files.refuse, parse, cores)
     else:
-        parsed = parse(read_events(files, chunks, unwrapper, files.refuse))
+        parsed = parse(read_events(files, chunks(), unwrapper, files.refuse))
     for records, unmatched_there in parsed:
         unmatched = [pin for pin in unmatched if pin in unmatched_there]
         yield records
+    if failures:
+        raise failures[0]
     for pin in unmatched:
         terminal.say(f"No line matches the pinned template {pin!r}")
 

@@ -1,15 +1,13 @@
 """Share work among cores, in processes that start as copies of this one."""
 
-import os
 import signal
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import get_context, parent_process
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from nulog_stream.errors import UserError
@@ -18,7 +16,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # The one process that hands out the work and collects it keeps no more than this many busy.
 _MOST_CORES = 8
-_work: Callable[[Any], Any]
 
 
 def usable_cores(wanted: int) -> int:
@@ -32,48 +29,71 @@ def usable_cores(wanted: int) -> int:
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item], cores: int
 ) -> Iterator[Iterator[tuple[Item, Callable[[], Result]]]]:
-    """Each item, with a call that waits for its result. Only the items and results are pickled."""
+    """Each item, with a call that gives its result. Only the items and results are pickled.
+
+    Each process has a pipe of its own, so that either side notices at once when the other is gone.
+    `ProcessPoolExecutor` hangs if one dies while it sends a result.
+    """
     if cores == 1:
         yield ((item, partial(work, item)) for item in items)
         return
-
-    def begun() -> Iterator[tuple[Item, Callable[[], Result]]]:
-        ahead: deque[tuple[Item, Callable[[], Result]]] = deque()
-        for item in items:
-            ahead.append((item, pool.submit(_do, item).result))
-            if len(ahead) > cores:
-                yield ahead.popleft()
-        while ahead:
-            yield ahead.popleft()
-
-    pool = ProcessPoolExecutor(cores, get_context("fork"), _begin, (work,))
+    context, pipes, copies = get_context("fork"), list[Connection](), []
     try:
-        yield begun()
-    except BrokenExecutor:
-        raise UserError(
-            "one of our processes was killed: if memory ran out, lower input.cores"
-        ) from None
+        for _ in range(cores):
+            ours, theirs = context.Pipe()
+            pipes.append(ours)
+            with theirs:
+                (copy := context.Process(target=_serve, args=(work, theirs, pipes))).start()
+            copies.append(copy)
+        yield _handed_out(items, pipes)
     finally:
-        pool.shutdown(cancel_futures=True)
+        for copy in copies:
+            copy.kill()
+            copy.join()
 
 
-def _begin(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
+def _handed_out(
+    items: Iterable[Item], pipes: list[Connection]
+) -> Iterator[tuple[Item, Callable[[], Any]]]:
+    idle, busy = list(pipes), deque[tuple[Item, Connection]]()
+
+    def collect() -> tuple[Item, Callable[[], Any]]:
+        item, pipe = busy.popleft()
+        with _explained():
+            result = pipe.recv()
+        idle.append(pipe)
+        return item, lambda: result
+
+    for item in items:
+        # A process gets its next item before its last result is put to use.
+        done = None if idle else collect()
+        busy.append((item, pipe := idle.pop()))
+        with _explained():
+            pipe.send(item)
+        if done:
+            yield done
+    while busy:
+        yield collect()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError):
+        raise UserError(
+            "one of our processes stopped: if memory ran out, lower input.cores"
+        ) from None
+
+
+def _serve(work: Callable[[Any], Any], pipe: Connection, parents_ends: list[Connection]) -> None:
+    for end in parents_ends:
+        end.close()
     # Ctrl-C is for the parent to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     # PyTorch's threads were not copied, and it would wait for them.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-
-
-def _exit_with_parent() -> None:
-    if parent := parent_process():
-        parent.join()
-    os._exit(1)
-
-
-def _do(item: object) -> Any:
-    return _work(item)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(work(pipe.recv()))

@@ -95,7 +95,12 @@ def test_a_restart_passes_over_the_untagged_lines_of_a_syslog_event_and_no_other
     records = first.turn(messages)
     assert first.checkpoint.offset == 1
     records += Partition(first.checkpoint).turn(messages[1:], everything=True)
-    assert records == records_in(events_of(messages))
+    whole = records_in(events_of(messages))
+    assert whole[0]["detail"].endswith(JAVA[2])
+    if is_interrupted:
+        # The last frame is repeated, as part of the line that came between.
+        assert records[2].pop("detail") == JAVA[2]
+    assert records == whole
 
 
 def test_no_offset_is_committed_past_a_held_line_and_later_lines_wait_their_turn():

@@ -1,8 +1,11 @@
+import gzip
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from datetime import UTC, date
 from random import Random
 
@@ -15,7 +18,7 @@ from nulog_stream.errors import UserError
 from nulog_stream.inputs import joining
 from nulog_stream.inputs.times import Calendar
 from nulog_stream.inputs.unwrapping import Unwrapper
-from nulog_stream.offline import stretches
+from nulog_stream.offline import parsing, stretches
 from nulog_stream.offline.reading import Chunk
 from nulog_stream.records.writing import written
 from nulog_stream.runtime.processes import in_order
@@ -103,16 +106,39 @@ def test_a_large_file_gives_the_same_output_on_any_number_of_cores(tmp_path):
     assert ids == [f"{log}:{number}" for number in range(1, 140_002, 2)]
 
 
-def test_a_process_that_is_killed_ends_the_work_with_a_reason():
-    with pytest.raises(UserError, match=r"lower input\.cores"):  # noqa: SIM117
-        with in_order(lambda _: os.kill(os.getpid(), signal.SIGKILL), range(9), 2) as begun:
-            [wait() for _, wait in begun]
+@pytest.mark.parametrize("cores", [1, 2])
+def test_all_that_stands_before_damage_gets_its_records(base, tmp_path, monkeypatch, cores):
+    monkeypatch.setattr(parsing, "_SHARED_FROM_BYTES", 0)
+    text = "".join(f"{ERROR.format(number)}\n" for number in range(20_000))
+    (tmp_path / "a.log").write_text(text)
+    (tmp_path / "b.gz").write_bytes(gzip.compress(text.encode())[:-2000])
+    files, ids = parsing.LogFiles([str(tmp_path / "a.log"), str(tmp_path / "b.gz")]), []
+    with pytest.raises(UserError, match=r"cannot read .*b\.gz"):
+        for records in parsing.json_records(base, files, InputSettings(cores=cores)):
+            ids += [json.loads(record)["id"].rpartition("/")[2] for record in records]
+    assert len(ids) > 35_000
+    assert (
+        ids == [f"{name}:{n}" for name in ("a.log", "b.gz") for n in range(1, 20_001)][: len(ids)]
+    )
+
+
+def test_a_process_that_dies_as_it_sends_ends_the_work_with_a_reason():
+    def work(_):
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        return bytes(8 << 20)
+
+    def slowly():
+        yield from range(2)
+        time.sleep(0.6)
+
+    with pytest.raises(UserError, match=r"lower input\.cores"), in_order(work, slowly(), 2) as done:
+        list(done)
 
 
 def test_no_process_outlives_a_command_that_is_killed():
     program = (
         "import time; from nulog_stream.runtime.processes import in_order\n"
-        "with in_order(time.sleep, [60] * 9, 3) as begun: [wait() for _, wait in begun]"
+        "with in_order(time.sleep, [0.5] * 900, 3) as begun: [wait() for _, wait in begun]"
     )
     with subprocess.Popen([sys.executable, "-c", program]) as command:
         until(lambda: len(psutil.Process(command.pid).children()) == 3)
