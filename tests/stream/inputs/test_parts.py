@@ -2,6 +2,7 @@
 
 from random import Random
 from unittest.mock import patch
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -168,6 +169,17 @@ def test_a_header_longer_than_the_remembered_window_is_read_whole(from_file):
     )
     assert first["message"] == second["message"] == MESSAGE
     assert second["fields"]["structured_data"] == f"[a@1 {data}]"
+
+
+def test_a_header_is_read_at_most_once_wherever_the_window_cuts_an_id():
+    random, unwrapper = Random(0), Unwrapper(InputSettings())
+    for length in range(120, 180, 7):
+        ids = (UUID(bytes=random.randbytes(16)) for _ in range(200))
+        lines = [Line(0, f"{D}.120 INFO shop.api - {'x' * length} {own} left") for own in ids]
+        with patch.object(prefixes, "_prefix", wraps=prefixes._prefix) as worked_out:
+            unwrapper.unwrap(lines)
+        assert worked_out.call_count <= 1
+        assert all(line.text.startswith("x" * length) for line in lines)
 
 
 @st.composite
