@@ -85,20 +85,19 @@ def traces(
     config: Config = None,
 ) -> None:
     """Learn the order of events in normal traces, and report the odd traces in FILE..."""
-    from nulog_stream.offline import parsing, reports, trace_grouping, trace_order
+    from nulog_stream.offline import parsing, reports
+    from nulog_stream.offline.traces import grouping, order
 
     if key and pattern:
         raise UserError("give --key or --pattern, not both")
     settings = chosen_settings(config, line_format)
     key = key or "trace_id"
-    key_of = trace_grouping.key_by_pattern(pattern) if pattern else trace_grouping.key_by_name(key)
+    key_of = grouping.key_by_pattern(pattern) if pattern else grouping.key_by_name(key)
     missing = "matches --pattern" if pattern else f"has a field or parameter named {key}"
 
-    def traces_in(logs: parsing.LogFiles, which: str) -> trace_grouping.Traces:
+    def traces_in(logs: parsing.LogFiles, which: str) -> grouping.Traces:
         calendar = logs.calendar(logs.names[0], settings.input)
-        found = trace_grouping.group(
-            parsing.records(parser, logs, settings.input), key_of, calendar
-        )
+        found = grouping.group(parsing.records(parser, logs, settings.input), key_of, calendar)
         if not found.steps:
             raise UserError(
                 f"no line of the {which} {missing}: `nulog parse` shows what their records hold, "
@@ -115,7 +114,7 @@ def traces(
         usual = traces_in(normal_logs, "normal files")
         checked = traces_in(checked_logs, "files to check")
         with terminal.progress("Learning the order") as update:
-            odd, cut = trace_order.odd_traces(parser, usual, checked, update, complete=complete)
+            odd, cut = order.odd_traces(parser, usual, checked, update, complete=complete)
         reports.show_odd_traces(odd, as_json)
         terminal.say(f"{len(odd)} of {len(checked.steps)} traces are odd.")
         if cut and not (usual.timed and checked.timed):

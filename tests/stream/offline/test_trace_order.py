@@ -6,8 +6,8 @@ import pytest
 
 from harness import nulog, only_error
 from nulog_stream.inputs.times import Calendar
-from nulog_stream.offline.trace_grouping import group, key_by_name, key_by_pattern
-from nulog_stream.offline.trace_order import cut_off
+from nulog_stream.offline.traces.grouping import group, key_by_name, key_by_pattern
+from nulog_stream.offline.traces.order import cut_off
 
 pytestmark = pytest.mark.slow
 

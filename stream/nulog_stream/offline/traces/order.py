@@ -7,7 +7,7 @@ from math import inf
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nulog_stream.offline.trace_grouping import Step, Traces
+from nulog_stream.offline.traces.grouping import Step, Traces
 
 if TYPE_CHECKING:
     from nulog_model import Parser
