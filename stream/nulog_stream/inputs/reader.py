@@ -137,7 +137,7 @@ def _loaded(lines: Iterable[Line]) -> Iterator[Line]:
         try:
             if opener == "{":
                 line.members = members = exact_json.load_object(line.text)
-                if members and not members.keys().isdisjoint(batches.KEYS):
+                if members and not batches.KEYS.isdisjoint(members):
                     yield from batches.events_in(line, members)
                     continue
             elif opener == '"' and (quoted := exact_json.load_string(line.text)) is not None:

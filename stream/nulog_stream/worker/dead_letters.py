@@ -2,7 +2,6 @@
 
 from nulog_stream.inputs import exact_json
 from nulog_stream.inputs.events import Events
-from nulog_stream.inputs.lines import Line
 from nulog_stream.kafka.messages import Received
 from nulog_stream.records.masks import Masks
 from nulog_stream.records.messages import DEAD_VALUE_BYTES, dead_letter, whole_dead_letter
@@ -15,7 +14,8 @@ Letter = list[bytes]
 def dead_letters(events: Events, masks: Masks) -> list[Letter]:
     letters = []
     for event_id, line in events.refused:
-        reason, value = str(line.refusal), line.text.encode() if line.is_part else _value_of(line)
+        whole = line.message.value if line.message else None
+        reason, value = str(line.refusal), line.text.encode() if line.is_part else whole
         if reason.startswith(OUR_ERROR):
             letters.append(whole_dead_letter(event_id, reason, masks.data(value) or b""))
         else:
@@ -31,7 +31,3 @@ def letter_for_record(message: Received | None, record: bytes, reason: str, mask
     if masks or not message:
         return whole_dead_letter(event_id, reason, record, holds="record")
     return whole_dead_letter(event_id, reason, message.value or b"")
-
-
-def _value_of(line: Line) -> bytes | None:
-    return line.message.value if line.message else None
